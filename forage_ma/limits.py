@@ -1,0 +1,48 @@
+"""The stated limits, and the two guards that apply them before anything large is allocated."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from forage_ma.errors import ConfigError
+
+MAX_SIDE = 2_048
+MAX_FORAGERS = 100_000
+MAX_SIGHT = 15
+MAX_FILE_BYTES = 16 * 2**20
+# Energy is a 64-bit integer. A billion steps of a billion each stay below 2**63.
+MAX_AMOUNT = 10**9
+MAX_CYCLES = 10**9
+
+
+def read_text(path: Path, kind: str) -> str:
+    """The text of a user's map or config file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise ConfigError(f"cannot read the {kind} {path}: {reason}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise ConfigError(f"the {kind} {path} is larger than the limit of 16 MiB")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"the {kind} {path} is not UTF-8 text: save it as UTF-8") from None
+
+
+@contextmanager
+def memory_for(what: str, n_bytes: int, advice: str) -> Iterator[None]:
+    """Refuse an allocation that is larger than the free memory, or that a memory cap stops."""
+    refusal = ConfigError(
+        f"{what} would take {n_bytes / 2**30:,.1f} GiB, which does not fit in memory: {advice}"
+    )
+    if n_bytes > 2**26:
+        import psutil  # Only large requests pay for the import.
+
+        if n_bytes > psutil.virtual_memory().available:
+            raise refusal
+    try:
+        yield
+    except MemoryError:
+        raise refusal from None

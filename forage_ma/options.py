@@ -1,0 +1,84 @@
+"""The base of every set of options: frozen, checked, and with errors that say what is allowed."""
+
+import re
+from typing import Any, ClassVar, Literal, get_args, get_origin
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
+
+from forage_ma.errors import ConfigError, quoted, unknown
+
+
+class Options(BaseModel):
+    """Keywords, TOML values and the strings of flags all pass through the same checks."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    kind: ClassVar[str] = "option"
+
+    def __init__(self, /, **values: Any) -> None:
+        fields = type(self).model_fields
+        for name, value in values.items():
+            if name not in fields:
+                raise unknown(self.kind, name, fields)
+            if isinstance(value, bool) and not accepts(fields[name], bool):
+                raise refusal(name, fields[name], value)
+        try:
+            super().__init__(**{name: _tidy(fields[name], value) for name, value in values.items()})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0])
+            if fault["type"] == "missing":
+                raise ConfigError(f"{name} is missing: give {allowed(fields[name])}") from None
+            raise refusal(name, fields[name], values[name]) from None
+
+
+def refusal(name: str, field: FieldInfo, value: object) -> ConfigError:
+    return ConfigError(f"{name} must be {allowed(field)}, not {quoted(value)}")
+
+
+def _alternatives(field: FieldInfo) -> tuple[Any, ...]:
+    optional = type(None) in get_args(field.annotation)
+    return get_args(field.annotation) if optional else (field.annotation,)
+
+
+def accepts(field: FieldInfo, kind: Any) -> bool:
+    """Whether a field holds a `kind`, such as `int`, `tuple` or `Literal`."""
+    return any(kind in (option, get_origin(option)) for option in _alternatives(field))
+
+
+def allowed(field: FieldInfo) -> str:
+    """The values that a field takes, in words. A list says so itself, as its one example."""
+    if field.examples:
+        return str(field.examples[0])
+    if accepts(field, bool):
+        return "true or false"
+    if accepts(field, Literal):
+        return "one of " + ", ".join(map(repr, get_args(_alternatives(field)[0])))
+    if not (accepts(field, int) or accepts(field, float)):
+        return "text"
+    words = {"ge": "from", "gt": "above", "le": "up to", "lt": "and below"}
+    bounds = [
+        f"{word} {getattr(bound, name):,}"
+        for name, word in words.items()
+        for bound in field.metadata
+        if hasattr(bound, name)
+    ]
+    return " ".join(["a whole number" if accepts(field, int) else "a finite number", *bounds])
+
+
+def _tidy(field: FieldInfo, value: Any) -> Any:
+    """Undo what is only spelling: letter case, `5e6` for a count, a list typed as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if accepts(field, tuple):
+        if isinstance(value, str):
+            value = re.findall(r"[^\s,;()\[\]]+", value)
+        if isinstance(value, list | tuple):
+            return [item.lower() if isinstance(item, str) else item for item in value]
+    elif isinstance(value, str):
+        if accepts(field, Literal):
+            return value.strip().lower()
+        if accepts(field, int) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d+", value):
+            return float(value)
+    return value
