@@ -1,0 +1,153 @@
+"""From a config to the engine's arrays."""
+
+import warnings
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine import state
+from forage_ma.engine.compiled import kernel
+from forage_ma.engine.rules import judge, payoffs, shifted
+from forage_ma.engine.sensing import Senses, rings
+from forage_ma.engine.state import Report, State
+from forage_ma.errors import MapWarning
+from forage_ma.limits import memory_for
+from forage_ma.maps import FOOD, FREE
+
+_COPIED = (
+    "fitness_dead", "initial_energy", "max_cycles", "respawn_delay", "wrap", "respawn_food",
+    "static_food", "drop_agents", "end_on_food", "team_reward",
+)  # fmt: skip
+
+
+def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
+    """Fill a `state.RULES` array with the options of `config`."""
+    record, senses = rules[0], Senses(config)
+    for name in _COPIED:
+        record[name] = getattr(config, name)
+    for outcome, (fitness, energy) in payoffs(config).items():
+        record["fitness"][outcome], record["energy"][outcome] = fitness, energy
+    for target in range(state.CELL_KINDS):
+        record["outcome"][0, target], enters = judge(config, False, target)
+        record["enters"][target] = state.OCCUPIED if enters else 0
+        record["outcome"][1, target], _ = judge(config, True, target)
+    record["margin"] = config.sight
+    record["stride"] = stride = config.width + 2 * config.sight
+    record["offset"] = [dx + dy * stride for dx, dy in state.DIRECTIONS]
+    record["moves"][: len(config.moves)] = config.moves
+    record["n_agents"] = config.n_agents
+    # The draws from one 47-bit word span at most 2**24 outcomes, so their odds hold to 2**-23.
+    record["redraw"] = max(n for n in (1, 2, 4, 8) if config.n_agents**n <= 2**24) - 1
+    record["fixed_starts"] = config.start_positions is not None
+    record["n_actions"] = len(config.moves)
+    record["food"] = np.count_nonzero(config.cells == FOOD)
+    record["shuffle"] = config.move_order == "random"
+    record["energy_reward"] = config.reward == "energy"
+    record["n_words"] = senses.n_words
+    record["ring_words"] = senses.n_neighbours // 8
+    record["sees_position"] = "position" in config.observe
+    record["sees_energy"] = "energy" in config.observe
+    record["plain_view"] = senses.n_words == record["ring_words"] == 1 and not config.wrap
+
+
+def build(config: WorldConfig, n_worlds: int, manual: bool = False) -> tuple[State, Report]:
+    """Empty worlds: no forager is on the map yet."""
+    rules = np.zeros(1, state.RULES)
+    write_rules(rules, config)
+    margin, stride, senses = config.sight, int(rules[0]["stride"]), Senses(config)
+    area = stride * (config.height + 2 * margin)
+    slots = n_worlds * config.n_agents
+    eaten = max(1, int(rules[0]["food"]))
+    if not manual:  # In whole steps, each forager eats at most once a round.
+        eaten = min(eaten, config.n_agents * (config.respawn_delay + 1))
+    # Past this many changes, a reset copies the whole terrain at less cost than they had.
+    changed = area // 64 + 1
+    shown = 4 * senses.n_indicators if config.one_hot else 2 * len(senses.sizes)
+    per_forager = 47 + 16 * senses.n_words + 2 * shown
+    per_world = area + eaten * state.EATEN.itemsize + 4 * changed + state.WORLD.itemsize
+    needed = n_worlds * (per_world + config.n_agents * per_forager)
+    what = f"{n_worlds:,} worlds of {config.n_agents:,} foragers on {area:,} cells"
+    with memory_for(what, needed, "use fewer worlds, fewer foragers or a smaller map"):
+        terrain = np.pad(config.cells, margin, constant_values=state.MARGIN).ravel()
+        starts = [(y + margin) * stride + x + margin for x, y in config.start_positions or ()]
+        s = State(
+            rules=rules,
+            terrain=terrain,
+            home=_homes(config, area) if config.wrap else np.zeros(0, np.uint32),
+            open_cells=np.flatnonzero(terrain & state.GROUND).astype(np.uint32),
+            start_cells=np.array(starts or np.flatnonzero(terrain == FREE), np.uint32),
+            sight=np.array([dx + dy * stride for dx, dy in rings(config.sight)], np.int32),
+            worlds=np.zeros(n_worlds, state.WORLD),
+            grid=np.empty((n_worlds, area), np.uint8),
+            eaten=np.zeros((n_worlds, eaten), state.EATEN),
+            changed=np.zeros((n_worlds, changed), np.uint32),
+            cell=np.full(slots, margin * stride + margin, np.uint32),
+            energy=np.zeros(slots, np.int64),
+            alive=np.zeros(slots, np.bool_),
+            starved=np.zeros(slots, np.bool_),
+            outcome=np.zeros(slots, np.uint8),
+            fitness=np.zeros(slots),
+            turns=np.tile(np.arange(config.n_agents, dtype=np.uint32), n_worlds),
+        )
+        report = Report(
+            actions=np.zeros(slots, np.uint8),
+            rewards=np.zeros(slots),
+            terminated=np.zeros(slots, np.bool_),
+            truncated=np.zeros(slots, np.bool_),
+            outcomes=np.zeros(slots, np.uint8),
+            energy=np.zeros(slots, np.int64),
+            final_views=np.zeros(slots * senses.n_words, np.uint64),
+            over=np.zeros(n_worlds, np.bool_),
+            views=np.zeros(slots * senses.n_words, np.uint64),
+        )
+    s.grid[:] = terrain
+    s.worlds["food"] = rules[0]["food"]
+    return s, report
+
+
+def _homes(config: WorldConfig, area: int) -> np.ndarray:
+    margin = config.sight
+    cells = np.arange(area, dtype=np.uint32).reshape(config.height + 2 * margin, -1)
+    return np.pad(cells[margin:-margin, margin:-margin], margin, mode="wrap").ravel()
+
+
+@kernel
+def _flood(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
+    rules, length = s.rules[0], 0
+    for cell in s.start_cells:
+        reached[cell] = True
+        queue[length] = cell
+        length += 1
+    done = 0
+    while done < length:
+        for action in range(rules.n_actions):
+            cell = shifted(s, queue[done], rules.offset[rules.moves[action]])
+            if rules.enters[s.terrain[cell]] and not reached[cell]:
+                reached[cell] = True
+                queue[length] = cell
+                length += 1
+        done += 1
+
+
+def warn_of_unreachable_food(s: State) -> None:
+    reached = np.zeros(len(s.terrain), np.bool_)
+    _flood(s, reached, np.empty(len(s.terrain), np.uint32))
+    lost = np.flatnonzero((s.terrain == FOOD) & ~reached)
+    if len(lost):
+        x, y = map(int, coordinates(s, lost[0]))
+        more = f", nor {len(lost) - 1} more" if len(lost) > 1 else ""
+        warnings.warn(
+            f"no forager can reach the food at ({x}, {y}){more}", MapWarning, stacklevel=2
+        )
+
+
+def coordinates(s: State, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of cells."""
+    y, x = np.divmod(cells.astype(np.int64), s.rules[0]["stride"])
+    return x - s.rules[0]["margin"], y - s.rules[0]["margin"]
+
+
+def inside(s: State, grids: np.ndarray) -> np.ndarray:
+    """Anything shaped (..., cells) as (..., height, width), without the margin."""
+    margin, stride = int(s.rules[0]["margin"]), int(s.rules[0]["stride"])
+    return grids.reshape(*grids.shape[:-1], -1, stride)[..., margin:-margin, margin:-margin]

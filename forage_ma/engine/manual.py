@@ -1,0 +1,118 @@
+"""One world without episodes, in which foragers come, move and go one at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine import rules
+from forage_ma.engine.building import build, inside, write_rules
+from forage_ma.engine.compiled import counted_kernel
+from forage_ma.engine.dice import seeded
+from forage_ma.engine.handle import Handle, new_handle
+from forage_ma.engine.scene import Scene, scene_of
+from forage_ma.engine.sensing import view_word
+from forage_ma.engine.state import GROUND, OCCUPIED, Outcome
+
+_PLACE, _MOVE, _REMOVE, _END_ROUND, _LOOK = range(5)
+# Options that leave the size of every array as it is.
+_ADJUSTABLE = (
+    "fitness_",
+    "energy_",
+    "initial_energy",
+    "respawn_food",
+    "static_food",
+    "drop_agents",
+)
+
+
+@counted_kernel
+def _apply(handle: Handle, operation: int, forager: int, argument: int) -> None:
+    s, w, n = handle.state, np.uint64(0), np.uint64(forager)
+    if operation == _PLACE:
+        rules.place(s, w, n, np.uint32(argument))
+    elif operation == _MOVE:
+        rules.move(s, w, n, np.uint8(argument))
+    elif operation == _REMOVE:
+        rules.remove(s, w, n)
+    elif operation == _END_ROUND:
+        rules.end_round(s, w)
+    else:
+        views = handle.report.views
+        for k in range(s.rules[0].n_words):
+            views[k] = view_word(s, w, n, k)
+
+
+class Moved(NamedTuple):
+    outcome: Outcome
+    fitness: float
+    energy: int
+    alive: bool
+
+
+class ManualWorld:
+    """The engine's primitives, checked, for up to `config.n_agents` foragers at once."""
+
+    def __init__(self, config: WorldConfig, seed: int | None = None) -> None:
+        self.config = config
+        self._state, self._report = s, out = build(config, 1, manual=True)
+        s.worlds["rng"] = seeded(seed, 1)
+        self._handle = new_handle(s, out)
+        self._grid = inside(s, s.grid[0])
+        self._directions = np.zeros(config.n_agents, np.uint8)
+
+    def adjust(self, **options: Any) -> None:
+        """Change payoffs, `respawn_food`, `static_food` or `drop_agents` while foragers play."""
+        fixed = [name for name in options if not name.startswith(_ADJUSTABLE)]
+        if fixed:
+            raise ValueError(f"{fixed[0]} cannot change in a running world")
+        self.config = WorldConfig(**dict(self.config) | options)
+        write_rules(self._state.rules, self.config)
+
+    def vacancies(self) -> np.ndarray:
+        """(height, width): True where there is neither an obstacle nor a forager."""
+        return (self._grid & GROUND > 0) & (self._grid & OCCUPIED == 0)
+
+    def place(self, forager: int, x: int, y: int) -> None:
+        config = self.config
+        if self._state.alive[self._checked(forager)]:
+            raise ValueError(f"forager {forager} is on the map already")
+        on_map = 0 <= x < config.width and 0 <= y < config.height
+        if not on_map or self._grid[y, x] & OCCUPIED or not self._grid[y, x] & GROUND:
+            raise ValueError(f"({x}, {y}) is not a vacant cell")
+        cell = (y + config.sight) * (config.width + 2 * config.sight) + x + config.sight
+        _apply(self._handle, _PLACE, int(forager), int(cell))
+
+    def move(self, forager: int, direction: int) -> Moved:
+        s = self._state
+        if not s.alive[self._checked(forager)]:
+            raise ValueError(f"forager {forager} is not on the map")
+        if not 0 <= direction <= 8:
+            raise ValueError(f"a direction is from 0 to 8, not {direction}")
+        _apply(self._handle, _MOVE, int(forager), int(direction))
+        self._directions[forager] = direction
+        outcome = Outcome(s.outcome.item(forager))
+        return Moved(outcome, s.fitness.item(forager), self.energy(forager), s.alive.item(forager))
+
+    def remove(self, forager: int) -> None:
+        _apply(self._handle, _REMOVE, self._checked(forager), 0)
+
+    def end_round(self) -> None:
+        """Bring back the food that is due, and advance the clock of `respawn_delay`."""
+        _apply(self._handle, _END_ROUND, 0, 0)
+
+    def neighbours(self, forager: int) -> bytes:
+        """The cell codes in directions 1 to 8. The config must observe `neighbours`."""
+        _apply(self._handle, _LOOK, self._checked(forager), 0)
+        return self._report.views[:1].tobytes()
+
+    def energy(self, forager: int) -> int:
+        return int(self._state.energy.item(self._checked(forager)))
+
+    def scene(self) -> Scene:
+        return scene_of(self._state, 0, self._directions)
+
+    def _checked(self, forager: int) -> int:
+        if not 0 <= forager < self.config.n_agents:
+            raise ValueError(f"a forager is from 0 to {self.config.n_agents - 1}, not {forager}")
+        return int(forager)

@@ -1,0 +1,205 @@
+"""The rules. `s` is the state of all worlds, `w` a world and `n` the slot of a forager in it."""
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.compiled import ONE, Unsigned, primitive
+from forage_ma.engine.dice import below, word
+from forage_ma.engine.state import GROUND, MARGIN, OCCUPIED, Outcome, State
+from forage_ma.maps import FOOD, FREE, OBSTACLE
+
+
+def judge(config: WorldConfig, stays: bool, target: int) -> tuple[Outcome, bool]:
+    """The outcome of a move onto a cell with this grid byte, and whether the forager enters it.
+
+    The answers are looked up in a table during play, because branches on random moves are slow.
+    """
+    ground = target & GROUND
+    if stays:
+        return (Outcome.FOOD if config.graze and ground == FOOD else Outcome.NOMOVE), False
+    if target & MARGIN or (ground == OBSTACLE and not config.soft_obstacles):
+        return Outcome.BLOCKED, False
+    if target & OCCUPIED:
+        return Outcome.STAFFED, False
+    if ground == OBSTACLE:
+        return Outcome.BLOCKED, True
+    return (Outcome.FOOD if ground == FOOD else Outcome.MOVED), True
+
+
+def payoffs(config: WorldConfig) -> dict[Outcome, tuple[float, int]]:
+    """The fitness and the change in energy of each outcome."""
+    return {
+        Outcome.NOMOVE: (config.fitness_nomove, -config.energy_nomove),
+        Outcome.BLOCKED: (config.fitness_blocked, -config.energy_blocked),
+        Outcome.STAFFED: (config.fitness_staffed, -config.energy_staffed),
+        Outcome.FOOD: (config.fitness_food, config.energy_food),
+        Outcome.MOVED: (config.fitness_moved, -config.energy_moved),
+    }
+
+
+@primitive
+def slots(s: State, w: int) -> tuple[Unsigned, Unsigned]:
+    """A world's first slot, and the one after its last."""
+    return w * s.rules[0].n_agents, (w + ONE) * s.rules[0].n_agents
+
+
+@primitive
+def shifted(s: State, cell: int, offset: int) -> np.uint32:
+    """The cell at an offset from another."""
+    target = np.uint32(cell + offset)
+    return s.home[target] if s.rules[0].wrap else target
+
+
+@primitive
+def move(s: State, w: int, n: int, direction: int) -> None:
+    """One move of a living forager."""
+    rules = s.rules[0]
+    here = s.cell[n]
+    target = shifted(s, here, rules.offset[direction])
+    found = s.grid[w, target]
+    outcome = rules.outcome[np.uint8(direction == 0), found]
+    # Both cells are written whether it moves or not: an `if` here would often be mispredicted.
+    enters = rules.enters[found]
+    s.grid[w, target] = found | enters
+    s.grid[w, here] ^= enters
+    s.cell[n] = np.uint32(here ^ ((here ^ target) * (enters >> 3)))
+
+    energy = s.energy[n] + rules.energy[outcome]
+    s.outcome[n], s.fitness[n], s.energy[n] = outcome, rules.fitness[outcome], energy
+    if outcome == Outcome.FOOD:
+        eat(s, w, target)
+        if rules.end_on_food:
+            remove(s, w, n)
+    if energy <= 0 and rules.drop_agents:
+        s.fitness[n] += rules.fitness_dead
+        s.starved[n] = True
+        remove(s, w, n)
+
+
+@primitive
+def reward(s: State, n: int) -> float:
+    """A forager's own reward for its last move."""
+    return float(s.rules[0].energy[s.outcome[n]]) if s.rules[0].energy_reward else s.fitness[n]
+
+
+@primitive
+def place(s: State, w: int, n: int, cell: int) -> None:
+    """Put a fresh forager on a cell that has none."""
+    s.cell[n], s.energy[n] = cell, s.rules[0].initial_energy
+    s.outcome[n], s.fitness[n] = Outcome.NONE.value, 0.0
+    s.alive[n], s.starved[n] = True, False
+    s.grid[w, cell] |= OCCUPIED
+    s.worlds[w].living += 1
+
+
+@primitive
+def remove(s: State, w: int, n: int) -> None:
+    """Take a forager off the map. It keeps its last cell, to observe from."""
+    if s.alive[n]:
+        s.alive[n] = False
+        s.grid[w, s.cell[n]] &= ~OCCUPIED
+        s.worlds[w].living -= 1
+
+
+@primitive
+def set_food(s: State, w: int, cell: int, present: bool) -> None:
+    """Add or take away a cell's food, and note the cell for the next reset."""
+    world = s.worlds[w]
+    s.grid[w, cell] = (s.grid[w, cell] & OCCUPIED) | (FOOD if present else FREE)
+    world.food += 1 if present else -1
+    if world.n_changed < s.changed.shape[1]:
+        s.changed[w, world.n_changed] = cell
+    world.n_changed += 1
+
+
+@primitive
+def eat(s: State, w: int, cell: int) -> None:
+    rules, world = s.rules[0], s.worlds[w]
+    set_food(s, w, cell, np.bool_(False))
+    if rules.respawn_food:
+        last = np.uint32(world.first_eaten + world.n_eaten) % np.uint32(s.eaten.shape[1])
+        s.eaten[w, last].cell = cell
+        s.eaten[w, last].due = world.time + rules.respawn_delay
+        world.n_eaten += 1
+
+
+@primitive
+def end_round(s: State, w: int) -> None:
+    """Bring back the food that is due, and advance the clock."""
+    world = s.worlds[w]
+    while world.n_eaten > 0 and s.eaten[w, world.first_eaten].due <= world.time:
+        set_food(s, w, regrowth_cell(s, w, s.eaten[w, world.first_eaten].cell), np.bool_(True))
+        world.first_eaten = np.uint32(world.first_eaten + 1) % np.uint32(s.eaten.shape[1])
+        world.n_eaten -= 1
+    world.time += 1
+
+
+@primitive
+def regrowth_cell(s: State, w: int, origin: np.uint32) -> np.uint32:
+    """Where food that was eaten at `origin` comes back."""
+    world = s.worlds[w]
+    nowhere_else = len(s.open_cells) - world.food == 1
+    if (s.rules[0].static_food or nowhere_else) and s.grid[w, origin] & GROUND == FREE:
+        return origin
+    while True:
+        cell = s.open_cells[below(world, len(s.open_cells))]
+        if cell != origin and s.grid[w, cell] & GROUND == FREE:
+            return cell
+
+
+@primitive
+def draw_order(s: State, w: int) -> None:
+    """Shuffle the turns (Fisher-Yates), taking several draws from each random word."""
+    first, end = slots(s, w)
+    redraw, fraction = s.rules[0].redraw, np.uint64(0)
+    for turn in range(first, end - ONE):
+        if (turn - first) & redraw == 0:
+            fraction = word(s.worlds[w]) >> np.uint64(17)
+        fraction *= end - turn
+        other = turn + (fraction >> np.uint64(47))
+        fraction &= np.uint64(2**47 - 1)
+        s.turns[turn], s.turns[other] = s.turns[other], s.turns[turn]
+
+
+@primitive
+def play(s: State, w: int, actions: np.ndarray) -> None:
+    """One step: the living move one at a time, in the drawn order. Then food comes back."""
+    first, end = slots(s, w)
+    for turn in range(first, end):
+        n = first + s.turns[turn]
+        if s.alive[n]:
+            move(s, w, n, s.rules[0].moves[actions[n]])
+        else:
+            s.outcome[n], s.fitness[n] = Outcome.NONE.value, 0.0
+    end_round(s, w)
+
+
+@primitive
+def clear(s: State, w: int) -> None:
+    """Empty a world of foragers and put its food back, touching only what changed."""
+    world = s.worlds[w]
+    first, end = slots(s, w)
+    for n in range(first, end):
+        remove(s, w, n)
+    if world.n_changed <= s.changed.shape[1]:
+        for cell in s.changed[w, : world.n_changed]:
+            s.grid[w, cell] = s.terrain[cell]
+    else:
+        for cell in range(len(s.terrain)):
+            s.grid[w, cell] = s.terrain[cell]
+    world.time = world.n_changed = 0
+    world.first_eaten = world.n_eaten = 0
+    world.food = s.rules[0].food
+
+
+@primitive
+def restart(s: State, w: int) -> None:
+    """Begin an episode."""
+    clear(s, w)
+    first, end = slots(s, w)
+    for n in range(first, end):
+        i = s.turns[n] = np.uint32(n - first)
+        start = i if s.rules[0].fixed_starts else below(s.worlds[w], len(s.start_cells))
+        while s.grid[w, s.start_cells[start]] & OCCUPIED:
+            start = below(s.worlds[w], len(s.start_cells))
+        place(s, w, n, s.start_cells[start])

@@ -1,0 +1,45 @@
+"""One world at one moment, in plain arrays: all that a picture needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forage_ma.engine.building import coordinates, inside
+from forage_ma.engine.state import GROUND, State
+
+
+class Scene(NamedTuple):
+    cells: np.ndarray  # (height, width): 0 obstacle, 1 free, 2 food; foragers are not in it
+    regrowing: np.ndarray  # (n, 3): x, y and steps to go, of food that will be back in place
+    x: np.ndarray  # (foragers,)
+    y: np.ndarray
+    alive: np.ndarray
+    energy: np.ndarray
+    outcome: np.ndarray  # of each forager's last move
+    direction: np.ndarray  # of that move; 0 if it made none
+    time: int
+    initial_energy: int
+    respawn_delay: int
+
+
+def scene_of(s: State, w: int, directions: np.ndarray) -> Scene:
+    """A copy of world `w`, whose foragers last moved in these `directions`."""
+    rules, world = s.rules[0], s.worlds[w]
+    n_agents = int(rules["n_agents"])
+    slots = slice(w * n_agents, (w + 1) * n_agents)
+    eaten = np.roll(s.eaten[w], -int(world["first_eaten"]))
+    eaten = eaten[: world["n_eaten"] if rules["static_food"] else 0]
+    x, y = coordinates(s, s.cell[slots])
+    return Scene(
+        cells=inside(s, s.grid[w]) & GROUND,
+        regrowing=np.stack([*coordinates(s, eaten["cell"]), eaten["due"] - world["time"] + 1], 1),
+        x=x,
+        y=y,
+        alive=s.alive[slots].copy(),
+        energy=s.energy[slots].copy(),
+        outcome=s.outcome[slots].copy(),
+        direction=np.where(s.outcome[slots] > 0, directions, 0),
+        time=int(world["time"]),
+        initial_energy=int(rules["initial_energy"]),
+        respawn_delay=int(rules["respawn_delay"]),
+    )

@@ -1,0 +1,66 @@
+"""Copying worlds out and back in. What comes back is checked: compiled code trusts its indices."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from forage_ma.engine.state import GROUND, OCCUPIED, Outcome, Report, State
+from forage_ma.maps import FOOD, FREE
+
+_CHANGING = State._fields[State._fields.index("worlds") :]
+
+
+def arrays_of(s: State, out: Report) -> dict[str, np.ndarray]:
+    """Every array that play changes, by name; not copies."""
+    return {name: getattr(s, name) for name in _CHANGING} | {
+        f"step_{name}": array for name, array in out._asdict().items()
+    }
+
+
+def check_shapes(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray]) -> None:
+    """Raise `ValueError` unless `saved` has an array like each of `arrays`."""
+    for name, array in arrays.items():
+        found = saved.get(name)
+        if found is None or (found.shape, found.dtype) != (array.shape, array.dtype):
+            raise ValueError(f"its array {name!r} is missing, or of another shape or type")
+
+
+def restore(s: State, out: Report, saved: Mapping[str, np.ndarray]) -> None:
+    """Copy `saved` in, or raise `ValueError` and change nothing."""
+    arrays = arrays_of(s, out)
+    check_shapes(arrays, saved)
+    if not _could_arise(s._replace(**{name: saved[name] for name in _CHANGING})):
+        raise ValueError("it holds a state that this world cannot be in")
+    for name, array in arrays.items():
+        array[...] = saved[name]
+
+
+def _could_arise(s: State) -> bool:
+    rules, worlds = s.rules[0], s.worlds
+    shape = len(worlds), int(rules["n_agents"])
+    room = s.eaten.shape[1]
+    waiting = (np.arange(room) - worlds["first_eaten"][:, None]) % room < worlds["n_eaten"][:, None]
+    on_map = np.flatnonzero(s.terrain < OCCUPIED)
+    if not (
+        np.isin(s.cell, on_map).all()
+        and np.isin(s.eaten["cell"][waiting], s.open_cells).all()
+        and (s.changed < len(s.terrain)).all()
+        and (worlds["first_eaten"] < room).all()
+        and (worlds["n_eaten"] <= room).all()
+        and (worlds["n_changed"] >= 0).all()
+        and (s.outcome <= max(Outcome)).all()
+        and (np.sort(s.turns.reshape(shape)) == np.arange(shape[1])).all()
+    ):
+        return False
+    food = s.grid & GROUND == FOOD
+    expected = np.where(s.terrain & GROUND, np.where(food, FOOD, FREE).astype(np.uint8), s.terrain)
+    living = np.flatnonzero(s.alive)
+    expected[living // shape[1], s.cell[living]] |= OCCUPIED
+    n_living = s.alive.reshape(shape).sum(axis=1)
+    return bool(
+        (s.grid == expected).all()
+        and (worlds["living"] == n_living).all()
+        and (np.count_nonzero(s.grid & OCCUPIED, axis=1) == n_living).all()
+        and (worlds["food"] == food.sum(axis=1)).all()
+        and (worlds["food"] + worlds["n_eaten"] <= rules["food"]).all()
+    )

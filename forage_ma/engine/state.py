@@ -1,0 +1,121 @@
+"""The flat arrays that hold a batch of worlds.
+
+A cell is an index into the map with a margin of `sight` cells around it, row by row, so a
+neighbour is one addition away and never out of bounds.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Outcome(IntEnum):
+    """What became of a move."""
+
+    NONE = 0
+    NOMOVE = 1
+    BLOCKED = 2
+    STAFFED = 3
+    FOOD = 4
+    MOVED = 5
+
+
+# (dx, dy) of Wilson's directions: 0 stays, 1 is north, and on clockwise.
+DIRECTIONS = ((0, 0), (0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1))
+
+# The bits of a grid byte.
+GROUND = 0b00011  # maps.OBSTACLE, FREE or FOOD
+OCCUPIED = 0b01100  # both set under a forager: shifted down, they read as maps.FORAGER
+MARGIN = 0b10000  # outside the map
+CELL_KINDS = 32
+
+
+def _record(*fields: tuple) -> np.dtype:
+    return np.dtype(list(fields), align=True)
+
+
+RULES = _record(
+    ("fitness", np.float64, len(Outcome)),  # by outcome
+    ("energy", np.int64, len(Outcome)),  # the change, by outcome
+    ("fitness_dead", np.float64),
+    ("initial_energy", np.int64),
+    ("max_cycles", np.int64),
+    ("respawn_delay", np.int64),
+    ("food", np.int64),  # on the map at the start
+    ("stride", np.uint32),  # cells in a row, margins included
+    ("margin", np.uint32),
+    ("n_words", np.uint32),  # in a view
+    ("ring_words", np.uint32),  # view words that hold neighbours
+    ("n_agents", np.uint32),
+    ("n_actions", np.uint32),
+    ("redraw", np.uint32),  # one less than the turns drawn from one random word, a power of two
+    ("offset", np.int32, 9),  # to the neighbouring cell, by direction
+    ("moves", np.uint8, 9),  # the direction, by action
+    ("outcome", np.uint8, (2, CELL_KINDS)),  # by [whether it stays, the target's byte]
+    ("enters", np.uint8, CELL_KINDS),  # by the target's byte: OCCUPIED, or 0 if it stays out
+    ("wrap", np.bool_),
+    ("shuffle", np.bool_),
+    ("fixed_starts", np.bool_),
+    ("respawn_food", np.bool_),
+    ("static_food", np.bool_),
+    ("drop_agents", np.bool_),
+    ("end_on_food", np.bool_),
+    ("energy_reward", np.bool_),
+    ("team_reward", np.bool_),
+    ("sees_position", np.bool_),
+    ("sees_energy", np.bool_),
+    ("plain_view", np.bool_),  # the 8 neighbours alone, on a flat map
+    ("auto_reset", np.bool_),
+    ("solo", np.bool_),  # the episode ends with forager 0's
+)
+
+WORLD = _record(
+    ("rng", np.uint64),
+    ("time", np.int64),
+    ("living", np.int32),
+    ("food", np.int32),  # on the map now
+    ("first_eaten", np.uint32),  # the ring `State.eaten` starts here
+    ("n_eaten", np.uint32),
+    ("n_changed", np.int64),  # may exceed the room in `State.changed`
+)
+
+EATEN = _record(("due", np.int64), ("cell", np.uint32))
+
+
+class State(NamedTuple):
+    """W worlds of A foragers on C cells. Forager `i` of world `w` has the slot `w * A + i`."""
+
+    rules: np.ndarray  # (1,) RULES
+    terrain: np.ndarray  # (C,) uint8: the grid at the start, without foragers
+    home: np.ndarray  # (C,) uint32: the cell that a margin cell stands for on a torus
+    open_cells: np.ndarray  # uint32: where food may appear
+    start_cells: np.ndarray  # uint32: the free cells, or one for each forager if they are given
+    sight: np.ndarray  # int32: offsets to the observed neighbours
+
+    worlds: np.ndarray  # (W,) WORLD
+    grid: np.ndarray  # (W, C) uint8
+    eaten: np.ndarray  # (W, n) EATEN: food that will come back, oldest first
+    changed: np.ndarray  # (W, n) uint32: cells whose ground a reset must put back
+
+    cell: np.ndarray  # (slots,) uint32
+    energy: np.ndarray  # (slots,) int64
+    alive: np.ndarray  # (slots,) bool
+    starved: np.ndarray  # (slots,) bool
+    outcome: np.ndarray  # (slots,) uint8: of its last move; NONE if it sat out the step
+    fitness: np.ndarray  # (slots,) float64: of its last move
+    turns: np.ndarray  # (slots,) uint32: each world's foragers, in the order that they moved
+
+
+class Report(NamedTuple):
+    """A step's input and results. A view is an observation packed into K words (see sensing)."""
+
+    actions: np.ndarray  # (slots,) uint8
+    rewards: np.ndarray  # (slots,) float64
+    terminated: np.ndarray  # (slots,) bool
+    truncated: np.ndarray  # (slots,) bool
+    outcomes: np.ndarray  # (slots,) uint8
+    energy: np.ndarray  # (slots,) int64
+    final_views: np.ndarray  # (slots * K,) uint64
+    over: np.ndarray  # (W,) bool: the step ended the episode
+    views: np.ndarray  # (slots * K,) uint64: what the next step starts from
