@@ -1,0 +1,72 @@
+"""A multi-agent foraging benchmark. The names in `__all__` are the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import pettingzoo
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.batch import Batch, Step, batch
+from forage_ma.engine.state import Outcome
+from forage_ma.envs.aec import env
+from forage_ma.envs.joint import joint_env
+from forage_ma.envs.parallel import parallel_env
+from forage_ma.envs.single import Policy, single_agent_env
+from forage_ma.errors import ConfigError, ForageError, MapWarning
+from forage_ma.maps import random_woods, tiled_woods
+from forage_ma.reference.foragers import reference_policy
+from forage_ma.scenarios import SCENARIOS, world_config
+
+if TYPE_CHECKING:
+    from forage_ma.envs.sb3 import sb3_vec_env
+    from forage_ma.reference.exact import Solution, evaluate_policy, solve
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "SCENARIOS",
+    "Batch",
+    "ConfigError",
+    "ForageError",
+    "MapWarning",
+    "Outcome",
+    "Policy",
+    "Solution",
+    "Step",
+    "WorldConfig",
+    "batch",
+    "env",
+    "evaluate_policy",
+    "joint_env",
+    "parallel_env",
+    "random_woods",
+    "reference_policy",
+    "sb3_vec_env",
+    "single_agent_env",
+    "solve",
+    "tiled_woods",
+    "world_config",
+]
+
+# These need torch, SciPy or Matplotlib, which take seconds to import.
+_ON_DEMAND = {
+    "sb3_vec_env": "forage_ma.envs.sb3",
+    "Solution": "forage_ma.reference.exact",
+    "evaluate_policy": "forage_ma.reference.exact",
+    "solve": "forage_ma.reference.exact",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module 'forage_ma' has no attribute {name!r}")
+        return getattr(import_module(_ON_DEMAND[name]), name)
+
+
+pettingzoo.register("parallel", "forage_ma/Forage-v0", "forage_ma:parallel_env")
+pettingzoo.register("aec", "forage_ma/Forage-v0", "forage_ma:env")
+gymnasium.register("forage_ma/Forage-v0", "forage_ma:single_agent_env")
+# Gymnasium's checker would refuse the list of rewards.
+gymnasium.register("forage_ma/ForageJoint-v0", "forage_ma:joint_env", disable_env_checker=True)

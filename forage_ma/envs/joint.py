@@ -1,0 +1,69 @@
+"""All foragers as one Gymnasium environment, in the convention of EPyMARL and lb-foraging."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.state import Outcome
+from forage_ma.envs.single import GymnasiumForm
+from forage_ma.errors import quoted
+from forage_ma.scenarios import world_config
+
+
+class JointEnv(GymnasiumForm):
+    """Tuples of fixed length. A forager that is gone observes zeros and earns zero.
+
+    The episode is `terminated` when no forager is left, and `truncated` when time runs out on some.
+    The info has the `food` eaten in the episode so far and the number `alive`: EPyMARL logs the
+    numbers in an episode's last info.
+    """
+
+    def __init__(self, config: WorldConfig, render_mode: str | None = None) -> None:
+        super().__init__(config, render_mode)
+        self.n_agents = config.n_agents
+        self._agents = self._env.possible_agents
+        self.observation_space = spaces.Tuple(map(self._env.observation_space, self._agents))
+        self.action_space = spaces.Tuple(map(self._env.action_space, self._agents))
+        self._food = 0
+
+    def seed(self, seed: int | None = None) -> None:
+        """Seed the episodes to come. EPyMARL calls this in place of `reset(seed=...)`."""
+        self._start(seed)
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[tuple, dict]:
+        observations, _ = self._start(seed)
+        self._food = 0
+        return tuple(observations.values()), self._info()
+
+    def step(self, actions: Sequence[Any]) -> tuple[tuple, Any, bool, bool, dict]:
+        self._require_episode(bool(self._env.agents))
+        if np.ndim(actions) != 1 or len(actions) != self.n_agents:
+            raise ValueError(
+                f"actions must hold one for each of {self.n_agents} foragers, not {quoted(actions)}"
+            )
+        seen, rewards, _, truncations, infos = self._env.step(
+            dict(zip(self._agents, actions, strict=True))
+        )
+        self._food += sum(info["outcome"] == Outcome.FOOD for info in infos.values())
+        like = next(iter(seen.values()))
+        truncated = any(truncations.values())
+        return (
+            tuple(seen[agent] if agent in seen else np.zeros_like(like) for agent in self._agents),
+            [rewards.get(agent, 0.0) for agent in self._agents],
+            not self._env.agents and not truncated,
+            truncated,
+            self._info(),
+        )
+
+    def _info(self) -> dict[str, int]:
+        return {"food": self._food, "alive": int(self._worlds.alive.sum())}
+
+
+def joint_env(
+    scenario: str | WorldConfig = "wood1", *, render_mode: str | None = None, **options: Any
+) -> JointEnv:
+    """A scenario with Tuple spaces and a list of rewards, where lb-foraging stood."""
+    return JointEnv(world_config(scenario, **options), render_mode)

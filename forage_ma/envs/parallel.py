@@ -1,0 +1,210 @@
+"""The PettingZoo parallel environment: a batch of one world, behind dicts."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.handle import step_all
+from forage_ma.engine.state import Outcome
+from forage_ma.engine.worlds import Worlds, bad_action, forager_name
+from forage_ma.errors import quoted
+from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
+from forage_ma.scenarios import world_config
+
+_OUTCOMES = tuple(Outcome)
+
+
+class Snapshot(NamedTuple):
+    """An environment at one moment. Only `restore` needs to know what is inside."""
+
+    config: WorldConfig
+    arrays: dict[str, np.ndarray]
+    agents: tuple[str, ...]
+
+
+def checked_action(who: str, action: Any, n_actions: int) -> int:
+    try:
+        number = operator.index(action)
+    except TypeError:
+        raise bad_action(who, action, n_actions) from None
+    if not 0 <= number < n_actions:
+        raise bad_action(who, number, n_actions)
+    return number
+
+
+class ForageParallelEnv(ParallelEnv):
+    """All foragers act at once. Build it with `forage_ma.parallel_env`."""
+
+    metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
+        "name": "forage_v0",
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": True,
+    }
+
+    def __init__(self, config: WorldConfig, render_mode: str | None = None) -> None:
+        self._renderer = Renderer(render_mode)
+        self.render_mode = render_mode
+        self._worlds = Worlds(config, auto_reset=False)
+        self.possible_agents = [forager_name(i) for i in range(config.n_agents)]
+        self.agents: list[str] = []
+        self.state_space = self._worlds.state_space()
+        self._slots = {agent: i for i, agent in enumerate(self.possible_agents)}
+        # Spaces are made on demand: there may be 100,000 foragers.
+        self._observation_spaces: dict[str, spaces.Space] = {}
+        self._action_spaces: dict[str, spaces.Space] = {}
+        self._bind()
+
+    def _bind(self) -> None:
+        """Take memory views of the engine's arrays: Python reads those faster than NumPy's."""
+        worlds = self._worlds
+        s, out = worlds.state, worlds.report
+        results = out.rewards, out.terminated, out.truncated, s.outcome, s.fitness, s.energy, s.cell
+        self._results = tuple(array.data for array in results)
+        self._actions = out.actions.data
+        self._views = worlds.final_views[0]
+        self._codes = worlds.senses.codes(self._views) if worlds.senses.in_place else None
+        self._margin, self._stride = int(s.rules[0]["margin"]), int(s.rules[0]["stride"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        bound = "_results", "_actions", "_views", "_codes"
+        return {name: value for name, value in vars(self).items() if name not in bound}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
+
+    @property
+    def config(self) -> WorldConfig:
+        return self._worlds.config
+
+    @property
+    def max_cycles(self) -> int:
+        return self.config.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, max_cycles: int) -> None:
+        self._worlds.set_max_cycles(max_cycles)
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        if agent not in self._observation_spaces:
+            self._observation_spaces[self._known(agent)] = self._worlds.senses.space()
+        return self._observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        if agent not in self._action_spaces:
+            self._action_spaces[self._known(agent)] = spaces.Discrete(self._worlds.n_actions)
+        return self._action_spaces[agent]
+
+    def _known(self, agent: str) -> str:
+        if agent not in self._slots:
+            last = self.possible_agents[-1]
+            raise KeyError(f"there is no {quoted(agent)}: the foragers are forager_0 to {last}")
+        return agent
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        """Start an episode. Without a seed, the world's random stream goes on."""
+        worlds = self._worlds
+        worlds.reset(seed)
+        self.agents = self.possible_agents.copy()
+        self._views[:] = worlds.views[0]
+        observations, _, _, _, infos = self._collect()
+        if self.render_mode == "human":
+            self.render()
+        return observations, infos
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        """Play an action for each of `agents`. The five dicts hold exactly those foragers."""
+        agents, worlds = self.agents, self._worlds
+        if not agents:
+            worlds.require_reset()
+            if actions:
+                raise RuntimeError("the episode is over: call reset() before the next step")
+            return {}, {}, {}, {}, {}
+        slots, pending, n_actions = self._slots, self._actions, worlds.n_actions
+        try:
+            for agent in agents:
+                pending[slots[agent]] = action = actions[agent]
+                if action >= n_actions:
+                    raise ValueError
+        except (LookupError, TypeError, ValueError):
+            raise self._fault(actions) from None
+        step_all(worlds.handle)
+        results = self._collect()
+        if True in results[3].values():
+            self.agents = []
+        elif True in results[2].values():
+            self.agents = [agent for agent in agents if not results[2][agent]]
+        if self.render_mode == "human":
+            self.render()
+        return results
+
+    def _fault(self, actions: Any) -> ValueError:
+        if not isinstance(actions, Mapping):
+            return ValueError(f"actions must be a dict keyed by forager, not {quoted(actions)}")
+        for agent in self.agents:
+            if agent not in actions:
+                return ValueError(f"{agent} is alive, but the actions hold none for it")
+            try:
+                checked_action(agent, actions[agent], self._worlds.n_actions)
+            except ValueError as error:
+                return error
+        return ValueError(f"actions must be whole numbers, not {quoted(actions)}")
+
+    def _collect(self) -> tuple[dict, dict, dict, dict, dict]:
+        if self._codes is None:
+            rows = self._worlds.senses.observations(self._views)
+        else:
+            rows = self._codes.astype(np.int64)
+        reward, terminated, truncated, outcome, fitness, energy, cell = self._results
+        slots, margin, stride = self._slots, self._margin, self._stride
+        observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
+        for agent in self.agents:
+            i = slots[agent]
+            observations[agent] = rows[i]
+            rewards[agent] = reward[i]
+            terminations[agent] = terminated[i]
+            truncations[agent] = truncated[i]
+            place = cell[i]
+            infos[agent] = {
+                "outcome": _OUTCOMES[outcome[i]],
+                "fitness": fitness[i],
+                "energy": energy[i],
+                "x": place % stride - margin,
+                "y": place // stride - margin,
+            }
+        return observations, rewards, terminations, truncations, infos
+
+    def state(self) -> np.ndarray:
+        """The whole world as a float32 vector in [0, 1], for central critics."""
+        return self._worlds.global_states()[0]
+
+    def snapshot(self) -> Snapshot:
+        """This moment, the random stream included, for `restore`."""
+        return Snapshot(self.config, self._worlds.snapshot(), tuple(self.agents))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a snapshot of this environment, or of one with the same options."""
+        if not isinstance(snapshot, Snapshot) or snapshot.config != self.config:
+            raise ValueError("this is no snapshot of an environment with these options")
+        self._worlds.restore(snapshot.arrays)
+        self.agents = list(snapshot.agents)
+
+    def render(self, *_: Any) -> Any:
+        """Draw the world in `render_mode`. RLlib passes an argument, which is ignored."""
+        return self._renderer.render(self._worlds.scene())
+
+    def close(self) -> None:
+        self._renderer.close()
+
+
+def parallel_env(
+    scenario: str | WorldConfig = "wood1", *, render_mode: str | None = None, **options: Any
+) -> ForageParallelEnv:
+    """A scenario, with any world options over it, as a PettingZoo `ParallelEnv`."""
+    return ForageParallelEnv(world_config(scenario, **options), render_mode)

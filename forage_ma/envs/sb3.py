@@ -1,0 +1,103 @@
+"""Every forager of many worlds as a slot of a Stable-Baselines3 `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.dice import TRAINING, checked_seed, derived_seed
+from forage_ma.engine.worlds import Worlds
+from forage_ma.scenarios import world_config
+
+
+class ForageVecEnv(VecEnv):
+    """Slot `w * n_agents + i` is forager `i` of world `w`. Build it with `forage_ma.sb3_vec_env`.
+
+    A slot is done once in each of its forager's lives. From a death until its world resets it
+    observes zeros, earns zero, and has `"dead": True` in its info.
+    """
+
+    render_mode = None
+
+    def __init__(self, worlds: Worlds) -> None:
+        self._worlds, self.config = worlds, worlds.config
+        self._seed: int | None = None
+        self._accepted = False
+        super().__init__(
+            worlds.alive.size, worlds.senses.space(), spaces.Discrete(worlds.n_actions)
+        )
+
+    @property
+    def alive(self) -> np.ndarray:
+        """Which slots take part in the next step."""
+        return self._worlds.state.alive.copy()
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Seed the next `reset`. Neighbouring seeds share no world."""
+        self._seed = None if seed is None else derived_seed(checked_seed(seed), TRAINING)
+        return [seed] * self.num_envs
+
+    def reset(self) -> np.ndarray:
+        self._worlds.reset(self._seed)
+        self._seed = None
+        return self._observations()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._accepted = False
+        if np.size(actions) != self.num_envs:
+            raise ValueError(
+                f"expected {self.num_envs} actions, one a slot, not {np.size(actions)}"
+            )
+        self._worlds.accept(np.reshape(actions, self._worlds.shape))
+        self._accepted = True
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
+        if not self._accepted:
+            raise RuntimeError("call step_async() with valid actions first")
+        self._accepted = False
+        worlds, out = self._worlds, self._worlds.report
+        worlds.step()
+        dones = out.terminated | out.truncated
+        infos: list[dict] = [{} if outcome else {"dead": True} for outcome in out.outcomes.tolist()]
+        ended = np.flatnonzero(dones)
+        if len(ended):
+            last = worlds.senses.observations(worlds.final_views.reshape(self.num_envs, -1)[ended])
+            for slot, observation in zip(ended.tolist(), last, strict=True):
+                infos[slot]["terminal_observation"] = observation
+                infos[slot]["TimeLimit.truncated"] = bool(out.truncated[slot])
+        return self._observations(), out.rewards.astype(np.float32), dones, infos
+
+    def _observations(self) -> np.ndarray:
+        worlds = self._worlds
+        return worlds.senses.observations(worlds.views, worlds.alive).reshape(self.num_envs, -1)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list:
+        raise AttributeError(f"slots are no environments of their own, and have no {method_name!r}")
+
+    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+def sb3_vec_env(
+    scenario: str | WorldConfig = "wood1",
+    *,
+    n_worlds: int = 128,
+    seed: int | None = None,
+    **options: Any,
+) -> ForageVecEnv:
+    """`n_worlds` worlds as a `VecEnv`, so that one policy learns from all their foragers."""
+    env = ForageVecEnv(Worlds(world_config(scenario, **options), n_worlds))
+    env.seed(seed)
+    return env

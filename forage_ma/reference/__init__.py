@@ -1,0 +1,1 @@
+"""What to measure a learner against: scripted foragers and exact solutions."""

@@ -1,0 +1,101 @@
+"""A one-forager world as a table of transitions, found by letting the engine play each move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine import rules
+from forage_ma.engine.building import build, coordinates
+from forage_ma.engine.compiled import kernel
+from forage_ma.engine.sensing import Senses, view_word
+from forage_ma.engine.state import MARGIN, Outcome, State
+from forage_ma.errors import ConfigError
+from forage_ma.limits import memory_for
+from forage_ma.maps import FOOD, OBSTACLE
+
+
+class Transitions(NamedTuple):
+    """State `y * width + x` is the forager on that cell, with all food in place."""
+
+    states: np.ndarray  # (S,) bool: False on obstacles that cannot be entered
+    starts: np.ndarray  # the states that an episode starts in, all equally likely
+    following: np.ndarray  # (S, actions): the state that an action leads to
+    rewards: np.ndarray  # (S, actions)
+    eats: np.ndarray  # (S, actions) bool
+    ends: np.ndarray  # (S, actions) bool
+
+
+def why_unsolvable(config: WorldConfig) -> str | None:
+    """Why the forager's cell alone does not determine what comes next, or None if it does."""
+    if config.n_agents > 1:
+        return f"it has {config.n_agents} foragers, who affect each other: set n_agents to 1"
+    if config.drop_agents:
+        return "with drop_agents, what happens depends on the forager's energy as well as its cell"
+    if config.end_on_food or not (config.cells == FOOD).any():
+        return None
+    if not config.respawn_food or not config.static_food or config.respawn_delay:
+        return (
+            "its food changes as the forager eats. It takes end_on_food, or food that is back in "
+            "place at once (respawn_food and static_food, with respawn_delay 0)"
+        )
+    return None
+
+
+@kernel
+def _try_moves(
+    s: State, cells: np.ndarray, to: np.ndarray, rewards: np.ndarray, kinds: np.ndarray
+) -> None:
+    zero = np.uint64(0)
+    for state, cell in enumerate(cells):
+        for action in range(s.rules[0].n_actions):
+            rules.place(s, zero, zero, cell)
+            rules.move(s, zero, zero, s.rules[0].moves[action])
+            to[state, action], rewards[state, action] = s.cell[0], rules.reward(s, zero)
+            kinds[state, action, 0] = s.outcome[0] == Outcome.FOOD
+            kinds[state, action, 1] = not s.alive[0]
+            rules.clear(s, zero)
+
+
+@kernel
+def _look_around(s: State, cells: np.ndarray, views: np.ndarray) -> None:
+    zero = np.uint64(0)
+    for state, cell in enumerate(cells):
+        rules.place(s, zero, zero, cell)
+        for k in range(s.rules[0].n_words):
+            views[state, k] = view_word(s, zero, zero, k)
+        rules.remove(s, zero, zero)
+
+
+def _empty_world(config: WorldConfig) -> tuple[State, np.ndarray]:
+    s, _ = build(config, 1)
+    return s, np.flatnonzero(s.terrain != MARGIN).astype(np.uint32)
+
+
+def lone_views(config: WorldConfig) -> np.ndarray:
+    """What a fresh forager sees alone on each cell of the map: (height * width, words)."""
+    s, cells = _empty_world(config)
+    views = np.zeros((len(cells), Senses(config).n_words), np.uint64)
+    _look_around(s, cells, views)
+    return views
+
+
+def transitions(config: WorldConfig) -> Transitions:
+    reason = why_unsolvable(config)
+    if reason:
+        raise ConfigError(f"this world cannot be solved exactly: {reason}")
+    s, cells = _empty_world(config)
+    shape = len(cells), len(config.moves)
+    # Beside the table itself, this allows for the working arrays and sparse factors of a solver.
+    with memory_for("an exact solution", 200 * shape[0] * shape[1], "use a smaller map"):
+        to, rewards = np.zeros(shape, np.uint32), np.zeros(shape)
+        kinds = np.zeros((*shape, 2), np.bool_)
+    _try_moves(s, cells, to, rewards, kinds)
+
+    def states(cells: np.ndarray) -> np.ndarray:
+        x, y = coordinates(s, cells)
+        return y * config.width + x
+
+    standable = (config.cells.ravel() != OBSTACLE) | config.soft_obstacles
+    eats, ends = kinds[..., 0], kinds[..., 1]
+    return Transitions(standable, states(s.start_cells), states(to), rewards, eats, ends)

@@ -1,0 +1,1 @@
+"""Worlds as text, as frames and in a window."""
