@@ -15,3 +15,10 @@ OBSTACLE = "#55585E"
 FOOD = GREEN
 # For foragers, and for the lines of a chart.
 SERIES = (BLUE, ORANGE, PURPLE, SKY, VERMILLION, YELLOW, BLACK)
+
+WHITE = "#FFFFFF"
+GRID = "#DEDBD3"
+FOOD_GROUND = "#CDEBDF"  # the cell under food, which shows around a forager that stands on it
+# Scales from low to high. They darken steadily, and stay light enough for ink on top.
+VALUE_SCALE = ("#FDFBEA", "#D3ECF0", "#93D0F0", "#44A5E0")
+VISIT_SCALE = ("#FCF6CF", "#F3DC5A", ORANGE, VERMILLION, "#8A3200")

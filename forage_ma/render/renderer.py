@@ -1,12 +1,20 @@
 """The render modes of an environment."""
 
-from typing import Any
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from forage_ma.engine.scene import Scene
-from forage_ma.errors import unknown
+from forage_ma.errors import ForageError, unknown
 from forage_ma.render.text import as_text
 
-RENDER_MODES = ["ansi"]
+# Pillow is imported with the first picture, so that environments without one start sooner.
+if TYPE_CHECKING:
+    from forage_ma.render.frames import Painter
+    from forage_ma.render.window import Window
+
+RENDER_MODES = ["human", "rgb_array", "ansi"]
 RENDER_FPS = 8
 
 
@@ -15,12 +23,46 @@ class Renderer:
         if mode is not None and mode not in RENDER_MODES:
             raise unknown("render_mode", mode, RENDER_MODES)
         self.mode = mode
+        self._painter: Painter | None = None
+        self._window: Window | None = None
+        self._due = 0.0
 
     def render(self, scene: Scene) -> Any:
-        return as_text(scene) if self.mode == "ansi" else None
+        if self.mode == "ansi":
+            return as_text(scene)
+        if self.mode == "rgb_array":
+            from forage_ma.render.frames import Painter
+
+            self._painter = self._painter or Painter(scene.cells)
+            return np.array(self._painter.frame(scene))
+        if self.mode == "human":
+            self._show(scene)
+        return None
+
+    def _show(self, scene: Scene) -> None:
+        """Keep to `RENDER_FPS`. Once the user closes the window, play goes on at full speed."""
+        from forage_ma.render.window import NoWindowError, Window
+
+        try:
+            window = self._window = self._window or Window("forage_ma")
+        except NoWindowError as error:
+            raise ForageError(
+                f"render_mode 'human' cannot work here: {error}. The modes 'rgb_array' and 'ansi' "
+                "need no window, and SDL_VIDEODRIVER=dummy stands in for a display in tests"
+            ) from None
+        window.keys()
+        while not window.closed and (wait := self._due - time.monotonic()) > 0:
+            window.keys(wait)
+        self._due = time.monotonic() + 1 / RENDER_FPS
+        if not window.closed:
+            living = f"{np.count_nonzero(scene.alive):,} of {len(scene.alive):,}"
+            window.show(scene, f"step {scene.time:,}   foragers {living}")
 
     def close(self) -> None:
         """Close the window, if one is open."""
+        if self._window:
+            self._window.close()
+        self._window = None
 
     def __reduce__(self) -> tuple:
         return Renderer, (self.mode,)

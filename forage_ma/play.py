@@ -1,0 +1,134 @@
+"""Steer forager 0 by keyboard, and see what it observes and earns."""
+
+import sys
+from itertools import zip_longest
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.dice import checked_seed
+from forage_ma.engine.sensing import rings
+from forage_ma.engine.state import Outcome
+from forage_ma.engine.worlds import Worlds
+from forage_ma.flags import Arguments, Parser, command, world_of
+from forage_ma.maps import SYMBOLS
+from forage_ma.reference.foragers import REFERENCES, ReferenceForagers
+from forage_ma.render.terminal import Terminal, around, open_screen
+from forage_ma.render.window import Window
+
+# By direction: its name, and its keys among the letters, on the keypad and among the arrows.
+_MOVES = (
+    ("stay", "s", "5", "space"),
+    ("north", "w", "8", "up"),
+    ("north-east", "e", "9"),
+    ("east", "d", "6", "right"),
+    ("south-east", "c", "3"),
+    ("south", "x", "2", "down"),
+    ("south-west", "z", "1"),
+    ("west", "a", "4", "left"),
+    ("north-west", "q", "7"),
+)
+_DIRECTION_OF = {key: direction for direction, (_, *keys) in enumerate(_MOVES) for key in keys}
+_HELP = "q w e / a d / z x c or arrows: move   s: stay   r: restart   Esc: quit"
+_VIEW = 55, 35  # A larger map scrolls.
+_RINGS_SHOWN, _CODES_SHOWN = 3, 16
+
+
+class Game:
+    """One world, which steps only when the player moves."""
+
+    def __init__(self, config: WorldConfig, others: str, seed: int | None) -> None:
+        self._config = config
+        self._worlds = Worlds(config, auto_reset=False, solo=True)
+        self._others = ReferenceForagers(others, self._worlds, seed)
+        self._restart(seed)
+
+    def _restart(self, seed: int | None = None) -> None:
+        self._worlds.reset(seed)
+        self._view = self._worlds.views[0, 0].copy()
+        self._news, self._over = "you are forager 0", False
+        self._steps, self._return, self._food = 0, 0.0, 0
+
+    def press(self, key: str) -> bool:
+        """Play a key, and say whether it means anything."""
+        if key == "r":
+            self._restart()
+        elif key not in _DIRECTION_OF or self._over:
+            return False
+        elif (direction := _DIRECTION_OF[key]) in self._config.moves:
+            self._move(direction)
+        else:
+            self._news = f"this world has no move '{_MOVES[direction][0]}'"
+        return True
+
+    def _move(self, direction: int) -> None:
+        worlds, actions = self._worlds, self._others.actions()
+        actions[0, 0] = self._config.moves.index(direction)
+        worlds.accept(actions)
+        worlds.step()
+        self._view = worlds.final_views[0, 0].copy()
+        outcome, reward = Outcome(worlds.outcomes[0, 0]), float(worlds.rewards[0, 0])
+        self._steps += 1
+        self._return += reward
+        self._food += outcome == Outcome.FOOD
+        self._news = f"{_MOVES[direction][0]}: {outcome.name.lower()}, reward {reward:g}"
+        self._over = bool(worlds.terminated[0, 0] or worlds.truncated[0, 0])
+        if self._over:
+            ending = "done" if worlds.terminated[0, 0] else "time is up"
+            self._news += f"; {'starved' if worlds.state.starved[0] else ending} (r restarts)"
+
+    def score(self) -> str:
+        energy = self._worlds.state.energy[0]
+        return f"step {self._steps}   return {self._return:g}   food {self._food}   energy {energy}"
+
+    def show(self, screen: Window | Terminal) -> None:
+        config = self._config
+        codes = self._worlds.senses.codes(self._view).tolist()
+        listed = " ".join(map(str, codes[:_CODES_SHOWN]))
+        more = " ..." if len(codes) > _CODES_SHOWN else ""
+        facts = [self.score(), self._news, f"observation [{listed}{more}]"]
+        sight = config.sight if "neighbours" in config.observe else 0
+        seen = _neighbourhood(codes, min(sight, _RINGS_SHOWN))
+        lines = [left + right for left, right in zip_longest(seen, facts, fillvalue="")]
+        scene, _ = around(self._worlds.scene(), *_VIEW)
+        screen.show(scene, "\n".join([*lines, _HELP]), sight=sight or None)
+
+
+def _neighbourhood(codes: list[int], sight: int) -> list[str]:
+    """The observed neighbours as rows of map text, around `@` for the player."""
+    grid = np.full((2 * sight + 1,) * 2, "@")
+    for (dx, dy), code in zip(rings(sight), codes, strict=False):
+        grid[sight + dy, sight + dx] = SYMBOLS[code]
+    return [" ".join(row) + "   " for row in grid] if sight else []
+
+
+@command
+def main(arguments: Arguments) -> None:
+    parser = Parser("python -m forage_ma.play", f"{__doc__} Keys: {_HELP}")
+    parser.add_argument(
+        "--others",
+        choices=REFERENCES,
+        type=lambda name: name.lower().replace("-", "_"),
+        default="nearest_food",
+        help="how the other foragers play; default nearest_food",
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="default: a new game each time")
+    parser.add_argument("--terminal", action="store_true", help="play without a window")
+    parser.add_world("regrow")
+    flags = parser.read(arguments)
+    seed = None if flags.seed is None else checked_seed(flags.seed)
+    game = Game(world_of(flags), flags.others, seed)
+    with open_screen("forage_ma: play", flags.terminal) as screen:
+        game.show(screen)
+        while not screen.closed:
+            for key in screen.keys(wait=1):
+                if key == "escape":
+                    screen.close()
+                    break
+                if game.press(key):
+                    game.show(screen)
+    print(game.score())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

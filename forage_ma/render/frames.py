@@ -1,0 +1,229 @@
+"""Scenes as Pillow images and as GIFs. Nothing here needs a display."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
+from typing import IO
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+from forage_ma import maps
+from forage_ma.engine.scene import Scene
+from forage_ma.engine.state import DIRECTIONS, Outcome
+from forage_ma.render import palette, sprites
+from forage_ma.render.shading import fractions_of, rgb, shaded, short_number
+
+# The most pixels that a map takes, across and down.
+SIZE = (1100, 800)
+# Pixels to a cell: the most, and the fewest that hold a sprite, a forager's number and a value.
+_LARGEST, _SPRITES, _NUMBERS, _VALUES = 72, 8, 14, 44
+_CAPTION_WIDTH, _LINE, _PAD = 520, 19, 8
+_UNCHANGED = 127  # the transparent colour of a GIF
+
+
+class Painter:
+    """Draws scenes of one map, with `values` by [y, x] as a heatmap if they are given."""
+
+    def __init__(
+        self, cells: np.ndarray, values: np.ndarray | None = None, size: tuple[int, int] = SIZE
+    ) -> None:
+        height, width = cells.shape
+        fit = min(size[0] / width, size[1] / height, _LARGEST)
+        self._cell = int(fit)
+        self._scale = self._cell or 1 / math.ceil(1 / fit)
+        # Marks reach beyond their cell, and so beyond the map.
+        self._mark = round(0.3 * self._cell + 6)
+        self._margin = round(0.6 * self._mark) if self._cell >= _SPRITES else 0
+        ground = Image.fromarray(shaded(cells, None if values is None else fractions_of(values)))
+        if self._cell:
+            pixels = width * self._cell, height * self._cell
+            self._ground = ground.resize(pixels, Image.Resampling.NEAREST)
+        else:
+            self._ground = ground.reduce(round(1 / self._scale))
+        if self._cell >= _SPRITES:
+            self._rule_lines()
+            self._ground = ImageOps.expand(self._ground, self._margin, palette.WHITE)
+        if values is not None and self._cell >= _VALUES:
+            self._write(values)
+
+    def frame(self, scene: Scene, caption: str = "", sight: int | None = None) -> Image.Image:
+        """The scene above its caption. `sight` frames that many rings around forager 0."""
+        image = self._with_sprites(scene) if self._cell >= _SPRITES else self._with_dots(scene)
+        if sight is not None:
+            x, y = scene.x[0], scene.y[0]
+            box = self._pixel(x - sight, y - sight), self._pixel(x + sight + 1, y + sight + 1)
+            ImageDraw.Draw(image).rectangle(box, outline=palette.SERIES[0], width=2)
+        return _captioned(image, caption)
+
+    def _pixel(self, x: float, y: float) -> tuple[int, int]:
+        return round(x * self._scale) + self._margin, round(y * self._scale) + self._margin
+
+    def _rule_lines(self) -> None:
+        pixels = np.pad(np.asarray(self._ground), ((0, 1), (0, 1), (0, 0)), mode="edge")
+        for lines in pixels[:: self._cell], pixels[:, :: self._cell]:
+            lines[:] = lines * 0.91
+        self._ground = Image.fromarray(pixels)
+
+    def _write(self, values: np.ndarray) -> None:
+        draw, cell = ImageDraw.Draw(self._ground), self._cell
+        for y, x in np.argwhere(np.isfinite(values)):
+            text = short_number(values[y, x])
+            face = sprites.font("Sans", min(cell // 4, round(1.4 * cell / len(text))))
+            draw.text(self._pixel(x + 0.5, y + 0.5), text, palette.INK, face, anchor="mm")
+
+    def _with_sprites(self, scene: Scene) -> Image.Image:
+        image, cell = self._ground.copy(), self._cell
+
+        def put(sprite: Image.Image, x: int, y: int) -> None:
+            image.paste(sprite, self._pixel(x, y), sprite)
+
+        for y, x in np.argwhere(scene.cells == maps.FOOD).tolist():
+            put(sprites.food(cell), x, y)
+        for x, y, wait in scene.regrowing.tolist():
+            grown = max(0, 1 - wait / max(scene.respawn_delay, 1))
+            put(sprites.food(cell, min(int(grown * sprites.STAGES), sprites.STAGES - 1)), x, y)
+        # One that left the map in this step is shown a last time, under any that took its cell.
+        gone = np.flatnonzero(~scene.alive & (scene.outcome != Outcome.NONE))
+        energy = np.ceil(np.clip(scene.energy / scene.initial_energy, 0, 1) * sprites.STAGES)
+        for i in [*gone.tolist(), *np.flatnonzero(scene.alive).tolist()]:
+            number = i if i < 100 and cell >= _NUMBERS else None
+            look, x, y = i % (3 * len(palette.SERIES)), int(scene.x[i]), int(scene.y[i])
+            put(sprites.forager(cell, look, number, not scene.alive[i]), x, y)
+            put(sprites.energy_bar(cell, int(energy[i])), x, y)
+        self._mark_refusals(image, scene)
+        return image
+
+    def _mark_refusals(self, image: Image.Image, scene: Scene) -> None:
+        """A mark on the side of the cell through which the forager tried to leave."""
+        refused = (scene.outcome == Outcome.BLOCKED) | (scene.outcome == Outcome.STAFFED)
+        for i in np.flatnonzero(refused):
+            x, y, outcome = scene.x[i], scene.y[i], int(scene.outcome[i])
+            entered = outcome == Outcome.BLOCKED and scene.cells[y, x] == maps.OBSTACLE
+            dx, dy = np.multiply(DIRECTIONS[scene.direction[i]], -0.55 if entered else 0.55)
+            x, y = self._pixel(x + 0.5 + dx, y + 0.5 + dy)
+            sprite = sprites.mark(self._mark, outcome)
+            image.paste(sprite, (x - self._mark // 2, y - self._mark // 2), sprite)
+
+    def _with_dots(self, scene: Scene) -> Image.Image:
+        """Where cells are tiny, things are dots, which outgrow their cells if there is room."""
+        pixels = np.array(self._ground)
+        height, width, _ = pixels.shape
+
+        def dots(x: np.ndarray, y: np.ndarray, colours: np.ndarray, side: int) -> None:
+            left = np.round((x + 0.5) * self._scale - side / 2).astype(int)
+            top = np.round((y + 0.5) * self._scale - side / 2).astype(int)
+            for dy, dx in np.ndindex(side, side):
+                pixels[(top + dy).clip(0, height - 1), (left + dx).clip(0, width - 1)] = colours
+
+        def roomy(count: int, most: int) -> int:
+            return max(self._cell, min(most, math.isqrt(width * height // (30 * count + 1))), 1)
+
+        y, x = np.divmod(np.flatnonzero(scene.cells == maps.FOOD), scene.cells.shape[1])
+        side = roomy(len(x), 7)
+        if side > max(self._cell, 4):
+            dots(x, y, rgb(palette.FOOD_GROUND), side + 4)
+        dots(x, y, rgb(palette.FOOD), side)
+        x, y, _ = scene.regrowing.T
+        dots(x, y, rgb(palette.FOOD_GROUND), max(self._cell, 1))
+        living = np.flatnonzero(scene.alive)
+        x, y, side = scene.x[living], scene.y[living], roomy(len(living), 9)
+        if side > 4:
+            dots(x, y, rgb(palette.WHITE), side + 4)
+            dots(x, y, rgb(palette.INK), side + 2)
+        dots(x, y, rgb(*palette.SERIES)[living % len(palette.SERIES)], side)
+        return Image.fromarray(pixels)
+
+
+def _captioned(picture: Image.Image, caption: str) -> Image.Image:
+    """The size depends on the number of lines alone, and is even, as video codecs demand."""
+    lines = caption.splitlines()
+    width = max(picture.width, _CAPTION_WIDTH if lines else 0)
+    height = picture.height + (len(lines) * _LINE + 2 * _PAD if lines else 0)
+    image = Image.new("RGB", (width + width % 2, height + height % 2), palette.WHITE)
+    image.paste(picture, ((width - picture.width) // 2, 0))
+    advance = min(max((width - 2 * _PAD) // max(map(len, ["_", *lines])), 6), 8)
+    size = round(advance / 0.6)
+    for row, line in enumerate(lines):
+        top = picture.height + _PAD + row * _LINE + 1
+        for column, character in enumerate(line[: width // advance]):
+            if character != " ":
+                image.paste(
+                    0x222222, (_PAD + column * advance, top), sprites.glyph(character, size)
+                )
+    return image
+
+
+def write_gif(
+    scenes: Iterable[Scene],
+    file: str | os.PathLike | IO[bytes],
+    *,
+    captions: Iterable[str] | None = None,
+    values: np.ndarray | None = None,
+    fps: float = 6,
+    size: tuple[int, int] = SIZE,
+) -> None:
+    """A looping GIF of the scenes of one map, which rests for a second on the last."""
+    upcoming = iter(scenes)
+    first = next(upcoming, None)
+    if first is None:
+        raise ValueError("a GIF needs at least one scene")
+    painter = Painter(first.cells, values, size)
+    texts = repeat("") if captions is None else captions
+    save_gif(map(painter.frame, chain([first], upcoming), texts), file, fps)
+
+
+def save_gif(
+    frames: Iterable[Image.Image], file: str | os.PathLike | IO[bytes], fps: float
+) -> None:
+    """The same, of frames that are already drawn."""
+    first, *rest = _changes(iter(frames))
+    # GIFs count in hundredths of a second, and browsers slow down anything below two.
+    pause = 10 * max(round(100 / fps), 2)
+    first.save(
+        file,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=[*[pause] * len(rest), max(pause, 1000)] if rest else pause,
+        loop=0,
+        disposal=1,
+        transparency=_UNCHANGED,
+        optimize=False,
+    )
+
+
+def _changes(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
+    """Frames in one palette, transparent where nothing changed: that makes the file small."""
+    first = next(frames)
+    table, before = _colour_table(first), None
+    colours = table.getpalette() or []
+    colours += [0] * (3 * _UNCHANGED - len(colours)) + [255, 0, 255]
+    for frame in chain([first], frames):
+        now = np.asarray(frame.quantize(palette=table, dither=Image.Dither.NONE))
+        change = now.copy()
+        if before is not None:
+            change[now == before] = _UNCHANGED
+        image, before = Image.fromarray(change), now
+        image.putpalette(colours)
+        yield image
+
+
+def _colour_table(first: Image.Image) -> Image.Image:
+    """The colours of the first frame, and of the sprites that only later ones may hold."""
+    side = 24
+    shown = [sprites.mark(side, Outcome.BLOCKED), sprites.mark(side, Outcome.STAFFED)]
+    shown += [sprites.food(side), sprites.food(side, 4), sprites.energy_bar(side, 2)]
+    shown += [sprites.forager(side, i, i, gone) for i in range(7) for gone in (False, True)]
+    sample = Image.new("RGB", (side * len(shown), 160), palette.FREE)
+    sample.paste(first.resize((sample.width, 160 - side), Image.Resampling.NEAREST), (0, side))
+    for i, sprite in enumerate(shown):
+        sample.paste(sprite, (i * side, 0), sprite)
+    exact = rgb(palette.WHITE, palette.FREE, palette.OBSTACLE, palette.FOOD, *palette.SERIES)
+    found = np.reshape(sample.quantize(_UNCHANGED - len(exact)).getpalette() or [], (-1, 3))
+    # Pillow matches colours roughly, so a near neighbour could take an exact colour's place.
+    apart = np.abs(found[:, None] - exact).max(axis=2).min(axis=1) > 8
+    table = Image.new("P", (1, 1))
+    table.putpalette(np.concatenate([exact, found[apart]]).ravel().tolist())
+    return table

@@ -1,0 +1,128 @@
+"""A window that shows images and reports keys. pygame-ce is imported when the first one opens."""
+
+import os
+import sys
+import time
+from typing import Any, ClassVar
+from weakref import WeakSet
+
+import numpy as np
+from PIL import Image
+
+from forage_ma.engine.scene import Scene
+from forage_ma.errors import ForageError
+from forage_ma.render.frames import Painter
+
+
+class NoWindowError(ForageError):
+    """pygame-ce or a display is missing."""
+
+
+def _started_pygame() -> Any:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    # SDL would turn a request to end the process into one to close the window.
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    try:
+        import pygame
+        from pygame import Window as _  # noqa: F401  The original pygame has none.
+    except ImportError:
+        raise NoWindowError("a window needs pygame-ce: pip install 'pygame-ce>=2.5.2'") from None
+    missing = "there is no display to open a window on"
+    named = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
+    if sys.platform == "linux" and not named:
+        raise NoWindowError(missing)
+    try:
+        pygame.display.init()
+    except pygame.error as error:
+        raise NoWindowError(f"{missing} ({error})") from None
+    # Where the display does not answer, SDL quietly falls back on drivers that show nothing.
+    unseen = pygame.display.get_driver() in ("offscreen", "dummy", "evdev")
+    if unseen and not os.environ.get("SDL_VIDEODRIVER"):
+        pygame.display.quit()
+        raise NoWindowError(missing)
+    return pygame
+
+
+class Window:
+    """It appears with its first image. Once the user has closed it, showing does nothing."""
+
+    interactive = True
+    # All windows share one queue of events, so whichever reads it serves the others.
+    _all: ClassVar[WeakSet["Window"]] = WeakSet()
+
+    def __init__(self, title: str) -> None:
+        self._pygame = _started_pygame()
+        self._window = self._pygame.Window(title, hidden=True, resizable=True)
+        self._surface: Any = None
+        self._painter: Painter | None = None
+        self._painted: tuple = ()
+        self._pressed: list[str] = []
+        self.closed = False
+        self._all.add(self)
+
+    def show(
+        self,
+        scene: Scene,
+        caption: str = "",
+        values: np.ndarray | None = None,
+        sight: int | None = None,
+    ) -> None:
+        ground = scene.cells.shape, (scene.cells == 0).tobytes(), id(values)
+        if self._painter is None or ground != self._painted:
+            self._painter, self._painted = Painter(scene.cells, values), ground
+        self.show_image(self._painter.frame(scene, caption, sight))
+
+    def show_image(self, image: Image.Image) -> None:
+        if self.closed:
+            return
+        before = self._surface
+        self._surface = self._pygame.image.frombytes(image.tobytes(), image.size, "RGB")
+        if before is None or before.get_size() != image.size:
+            desktop = self._pygame.display.get_desktop_sizes()[0]
+            fit = min(1, 0.95 * desktop[0] / image.width, 0.9 * desktop[1] / image.height)
+            self._window.size = round(fit * image.width), round(fit * image.height)
+        if before is None:
+            self._window.position = self._pygame.WINDOWPOS_CENTERED
+            self._window.show()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        if self._surface is None:
+            return
+        screen = self._window.get_surface()
+        place = self._surface.get_rect().fit(screen.get_rect())
+        screen.fill("white")
+        screen.blit(self._pygame.transform.smoothscale(self._surface, place.size), place)
+        self._window.flip()
+
+    def keys(self, wait: float = 0) -> list[str]:
+        """The names of the keys pressed since the last call, waiting up to `wait` s for one."""
+        deadline = time.monotonic() + wait
+        while not self.closed:
+            for event in self._pygame.event.get():
+                for window in list(self._all):
+                    if getattr(event, "window", None) in (None, window._window):
+                        window._handle(event)
+            if self._pressed or time.monotonic() >= deadline:
+                break
+            time.sleep(0.005)
+        pressed, self._pressed = self._pressed, []
+        return pressed
+
+    def _handle(self, event: Any) -> None:
+        pygame = self._pygame
+        if event.type in (pygame.QUIT, pygame.WINDOWCLOSE):
+            self.close()
+        elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
+            self._redraw()
+        elif event.type == pygame.KEYDOWN:
+            # The typed character, as "+" needs Shift on many keyboards. "[8]" is on the keypad.
+            typed = getattr(event, "unicode", "")
+            name = typed if typed.isprintable() and typed.strip() else pygame.key.name(event.key)
+            self._pressed.append(name.lower().strip("[]"))
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._all.discard(self)
+            self._window.destroy()
