@@ -1,0 +1,165 @@
+"""Tabular Q-learning: options, tables and the trained policy. The loop is in `qlearning_loop`."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.index import ViewIndex
+from forage_ma.limits import memory_for
+from train.learners.qlearning_loop import Plan, Schedule, learn, scheduled
+from train.runs.learner import Algorithm, Learner, Limit, largest_reward
+from train.runs.policy import RunPolicy, best_actions, softmax
+from train.runs.settings import LearnerOptions, Settings
+
+_SLOTS = 64
+_STEPS_AT_ONCE = 2_000_000
+
+
+def _decay(name: str) -> Any:
+    text = f"Multiply {name} by this each episode or step, in place of a linear fall."
+    return Field(None, gt=0, le=1, description=text)
+
+
+def _span(name: str) -> Any:
+    text = f"The episodes or steps over which {name} falls linearly; the whole run by default."
+    return Field(None, ge=1, le=10**15, description=text)
+
+
+class QOptions(LearnerOptions):
+    sharing: Literal["independent", "shared"] = Field(
+        "independent", description="A table for each forager, or one for all."
+    )
+    n_worlds: int | None = Field(
+        None, ge=1, le=2**24, description=f"Worlds at once; enough for {_SLOTS} foragers."
+    )
+    gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
+    initial_value: float = Field(0.0, ge=-1e12, le=1e12, description="Of an action never tried.")
+    exploration: Literal["epsilon", "softmax"] = Field(
+        "epsilon", description="Epsilon-greedy with random tie-breaks, or softmax."
+    )
+    schedule_by: Literal["episodes", "steps"] = Field(
+        "episodes", description="What each decay and span below counts."
+    )
+    alpha: float = Field(0.02, gt=0, le=1, description="The step size, at the start.")
+    alpha_end: float = Field(0.0, ge=0, le=1, description="The least that it falls to.")
+    alpha_decay: float | None = _decay("alpha")
+    alpha_span: int | None = _span("alpha")
+    epsilon: float = Field(0.3, ge=0, le=1, description="The share of random moves, at the start.")
+    epsilon_end: float = Field(0.1, ge=0, le=1, description="The least that it falls to.")
+    epsilon_decay: float | None = _decay("epsilon")
+    epsilon_span: int | None = _span("epsilon")
+    temperature: float = Field(
+        0.05, ge=1e-9, le=1e9, description="Softmax's, at the start, over the largest reward."
+    )
+    temperature_end: float = Field(0.01, ge=1e-9, le=1e9, description="The least that it falls to.")
+    temperature_decay: float | None = _decay("the temperature")
+    temperature_span: int | None = _span("the temperature")
+
+    def resolved(self, world: WorldConfig) -> Self:
+        return self.filled(n_worlds=max(1, _SLOTS // world.n_agents))
+
+    def schedule(self, name: str, unit: float = 1.0) -> Schedule:
+        start, end, decay, span = (
+            getattr(self, name + part) for part in ("", "_end", "_decay", "_span")
+        )
+        return Schedule(start * unit, min(start, end) * unit, decay or 0.0, float(span or 0))
+
+
+def _indexed(arrays: Mapping[str, np.ndarray], n_words: int, n_actions: int) -> ViewIndex:
+    index = ViewIndex(n_words)
+    index.add(arrays["views"], arrays["owners"])
+    if arrays["q_values"].shape != (len(index), n_actions) or len(index) != len(arrays["views"]):
+        raise ValueError("its table does not fit the run's settings")
+    return index
+
+
+class TablePolicy(RunPolicy):
+    """On an observation never met, all actions are equal."""
+
+    algorithm = "qlearning"
+
+    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+        super().__init__(settings, arrays)
+        n_actions = len(self.world.moves)
+        self._index = _indexed(arrays, self._senses.n_words, n_actions)
+        # The last row is the one that a failed look-up, -1, finds.
+        unmet = np.full((1, n_actions), settings.learner["initial_value"])
+        self._q = np.concatenate([arrays["q_values"], unmet])
+        self._softmax = settings.learner["exploration"] == "softmax"
+        self._noise = float(arrays["temperature" if self._softmax else "epsilon"])
+
+    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
+        q = self._q[self._index.find(views, owners)]
+        if greedy:
+            return best_actions(q)
+        if self._softmax:
+            return softmax(q / self._noise)
+        return (1 - self._noise) * best_actions(q) + self._noise / q.shape[1]
+
+    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        return self._q[self._index.find(views, owners)].max(axis=1)
+
+
+class QLearner(Learner):
+    def __init__(self, settings: Settings, device: str = "cpu") -> None:
+        super().__init__(settings, settings.learner["n_worlds"])
+        self.options = options = QOptions(**settings.learner)
+        uses_softmax = options.exploration == "softmax"
+        self._noise_name = "temperature" if uses_softmax else "epsilon"
+        unit = largest_reward(settings.world) if uses_softmax else 1.0
+        self._plan = Plan(
+            gamma=options.gamma,
+            alpha=options.schedule("alpha"),
+            noise=options.schedule(self._noise_name, unit),
+            softmax=uses_softmax,
+            by_episodes=options.schedule_by == "episodes",
+            independent=options.sharing == "independent",
+            budget=self.budget,
+        )
+        self.index = ViewIndex(self.worlds.senses.n_words)
+        self.q = np.empty((0, self.worlds.n_actions))
+        self._rows = np.zeros(self.worlds.alive.size, np.uint32)
+        self.advance(Limit(0, 0))  # Compiles now, off the run's clock.
+
+    def _make_room(self) -> None:
+        self.index.reserve(3 * len(self._rows))
+        room, n_actions = self.index.room, self.q.shape[1]
+        if len(self.q) < room:
+            what = f"a Q-table of {room:,} observations"
+            # Saving and testing a table copies it.
+            with memory_for(what, 3 * 8 * room * n_actions, "use a smaller sight, or share it"):
+                grown = np.full((room, n_actions), self.options.initial_value)
+            grown[: len(self.q)] = self.q
+            self.q = grown
+
+    def _now(self, schedule: Schedule) -> float:
+        count = self.episodes if self._plan.by_episodes else self.steps
+        return scheduled(schedule, count, self.progress)
+
+    def advance(self, until: Limit) -> dict[str, float]:
+        self._make_room()
+        until = Limit(min(until.steps, self.steps + _STEPS_AT_ONCE), until.episodes)
+        world = self.worlds.state, self.worlds.report, self.tally, self.dice
+        learn(*world, self.index.arrays, self.q, self._rows, self._plan, until)
+        return {
+            self._noise_name: self._now(self._plan.noise),
+            "alpha": self._now(self._plan.alpha),
+            "table_size": len(self.index),
+        }
+
+    def memory(self) -> dict[str, np.ndarray]:
+        index = self.index
+        return {"views": index.views, "owners": index.owners, "q_values": self.q[: len(index)]}
+
+    def recall(self, memory: Mapping[str, np.ndarray]) -> None:
+        self.index = _indexed(memory, self.index.n_words, self.q.shape[1])
+        self.q = np.ascontiguousarray(memory["q_values"], np.float64)
+
+    def policy_arrays(self) -> dict[str, np.ndarray]:
+        return self.memory() | {self._noise_name: np.array(self._now(self._plan.noise))}
+
+
+ALGORITHM = Algorithm(QOptions, TablePolicy, QLearner)

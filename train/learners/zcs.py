@@ -1,0 +1,209 @@
+"""ZCS: options, populations, the trained policy and its rules in words. See `zcs_loop`."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.sensing import ENERGY_LEVELS, Senses
+from forage_ma.engine.worlds import forager_name
+from forage_ma.limits import memory_for
+from train.learners.zcs_loop import Plan, Populations, Scratch, learn, sensor_bits
+from train.runs.folder import RunFolder
+from train.runs.learner import Algorithm, Learner, Limit, copy_into, largest_reward
+from train.runs.policy import RunPolicy, best_actions
+from train.runs.settings import LearnerOptions, Settings
+
+_WORK_AT_ONCE = 100_000_000  # steps times classifiers
+_RULES_SHOWN = 20
+_COMPASS = ("stay", "N", "NE", "E", "SE", "S", "SW", "W", "NW")
+_CELLS = {
+    "00": "free", "10": "obstacle", "11": "food", "01": "forager",
+    "0#": "free or forager", "1#": "obstacle or food",
+    "#0": "free or obstacle", "#1": "food or forager",
+}  # fmt: skip
+
+
+def _share(default: float, description: str) -> Any:
+    return Field(default, ge=0, le=1, description=description)
+
+
+class ZCSOptions(LearnerOptions):
+    """The defaults are Wilson's."""
+
+    sharing: Literal["independent", "shared"] = Field(
+        "independent", description="A population for each forager, or one for all."
+    )
+    population: int = Field(400, ge=2, le=1_000_000, description="N: classifiers in each.")
+    wildcards: float = _share(0.33, "P#: the chance of a wildcard in a new condition's bit.")
+    initial_strength: float = Field(20.0, ge=1e-6, le=1e12, description="S0.")
+    beta: float = _share(0.2, "The learning rate.")
+    gamma: float = _share(0.71, "The discount.")
+    tau: float = _share(0.1, "The tax on classifiers that matched but backed another action.")
+    chi: float = _share(0.5, "The chance of crossover.")
+    mu: float = _share(0.002, "The chance of mutation, for each symbol.")
+    rho: float = _share(0.25, "The chance, in each step, that the genetic algorithm runs.")
+    phi: float = Field(0.5, ge=0, description="Cover below this times the mean strength.")
+    reward: float = Field(1000.0, gt=0, le=1e12, description="What the largest reward counts as.")
+
+
+def _fields(world: WorldConfig) -> dict[str, list[tuple[int, int]]]:
+    """The (word, bit) of each symbol of a condition, high bit first, by what it senses."""
+    n_neighbours, fields = Senses(world).n_neighbours, {}
+    for n in range(n_neighbours):
+        name = _COMPASS[n + 1] if n < 8 else f"neighbour {n + 1}"
+        fields[name] = [(n // 8, 8 * (n % 8) + bit) for bit in (1, 0)]
+    extras = (
+        ("x+1", "position", world.width),
+        ("y+1", "position", world.height),
+        ("energy", "energy", ENERGY_LEVELS),
+    )
+    for quarter, (name, sense, most) in enumerate(extras):
+        if sense in world.observe:
+            bits = reversed(range(most.bit_length()))
+            fields[name] = [(n_neighbours // 8, 16 * quarter + bit) for bit in bits]
+    return fields
+
+
+class ClassifierPolicy(RunPolicy):
+    """Roulette over the matching classifiers. Where none matches, all actions are equal."""
+
+    algorithm = "zcs"
+
+    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
+        super().__init__(settings, arrays)
+        shape = self._n_owners, self._senses.n_words, settings.learner["population"]
+        own = {name: np.zeros(shape, np.uint64) for name in ("cares", "values")}
+        own |= {"actions": np.zeros(shape[::2], np.uint8), "strengths": np.zeros(shape[::2])}
+        copy_into(own, arrays)
+        self._cares, self._bits = own["cares"], own["values"]
+        backs = own["actions"][..., None] == np.arange(len(self.world.moves))
+        self._votes = backs * own["strengths"][..., None]
+        self._reward_scale = settings.learner["reward"] / largest_reward(self.world)
+
+    def _backing(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        sensed, rings = views.copy(), self._senses.n_neighbours // 8
+        sensed[:, :rings] = sensor_bits(views[:, :rings])
+        backing = np.empty((len(views), self._votes.shape[2]))
+        for p in np.unique(owners):
+            rows, matches = owners == p, np.True_
+            for word, cares, bits in zip(
+                sensed[rows].T, self._cares[p], self._bits[p], strict=True
+            ):
+                matches = matches & ((word[:, None] ^ bits) & cares == 0)
+            backing[rows] = matches @ self._votes[p]
+        return backing
+
+    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
+        backing = self._backing(views, owners)
+        backing[~backing.any(axis=1)] = 1.0
+        return best_actions(backing) if greedy else backing / backing.sum(axis=1, keepdims=True)
+
+    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        return self._backing(views, owners).max(axis=1) / self._reward_scale
+
+
+class ZCSLearner(Learner):
+    def __init__(self, settings: Settings, device: str = "cpu") -> None:
+        super().__init__(settings, n_worlds=1)
+        options, world = ZCSOptions(**settings.learner), settings.world
+        independent = options.sharing == "independent"
+        self._plan = Plan._make(
+            [
+                *(getattr(options, name) for name in Plan._fields[:-2]),
+                options.reward / largest_reward(world),
+                independent,
+            ]
+        )
+        self._fields = _fields(world)
+        bits = np.array([(k, 1 << bit) for f in self._fields.values() for k, bit in f], np.uint64)
+        n_words, size = self.worlds.senses.n_words, options.population
+        shape = world.n_agents if independent else 1, n_words, size
+        needed = size * (world.n_agents + shape[0] * (48 * n_words + 100))
+        with memory_for("the populations", needed, "lower population, or share one"):
+            generator = np.random.default_rng(self.dice["rng"])
+            cares = np.zeros(shape, np.uint64)
+            for k, mask in bits:
+                cares[:, k] |= mask * (generator.random(shape[::2]) >= options.wildcards)
+            self.populations = Populations(
+                cares=cares,
+                values=generator.integers(2**64, size=shape, dtype=np.uint64),
+                actions=generator.integers(len(world.moves), size=shape[::2], dtype=np.uint8),
+                strengths=np.full(shape[::2], options.initial_strength),
+                acted=np.zeros((world.n_agents, size), np.bool_),
+            )
+        self._work = Scratch(
+            bits=bits,
+            sensed=np.zeros(n_words, np.uint64),
+            misses=np.zeros(size, np.uint64),
+            matches=np.zeros(size, np.uint32),
+            weights=np.zeros(size),
+            children=np.zeros((2, 2, n_words), np.uint64),
+        )
+        self.advance(Limit(0, 0))  # Compiles now, off the run's clock.
+
+    def advance(self, until: Limit) -> dict[str, float]:
+        pops = self.populations
+        soon = self.steps + 1 + _WORK_AT_ONCE // pops.cares[0].size
+        world = self.worlds.state, self.worlds.report, self.tally, self.dice
+        learn(*world, pops, self._plan, self._work, Limit(min(until.steps, soon), until.episodes))
+        specific = np.bitwise_count(pops.cares).sum() / (pops.actions.size * len(self._work.bits))
+        return {"generality": float(1 - specific), "strength": float(pops.strengths.mean())}
+
+    def memory(self) -> dict[str, np.ndarray]:
+        return self.populations._asdict()
+
+    def recall(self, memory: Mapping[str, np.ndarray]) -> None:
+        if memory["actions"].max() >= self.worlds.n_actions:
+            raise ValueError("a classifier has an action that this world has not")
+        copy_into(self.memory(), memory)
+
+    def policy_arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in self.memory().items() if name != "acted"}
+
+    def export(self, folder: RunFolder) -> None:
+        lines = [
+            f"The {_RULES_SHOWN} strongest rules of each population. Copies are added up.",
+            f"Conditions: {' '.join(self._fields)}. A cell is 00 free, 10 obstacle, 11 food or 01",
+            "forager; a number is binary; # matches either bit.",
+        ]
+        for p in range(len(self.populations.actions)):
+            owner = forager_name(p) if self._plan.independent else "all foragers"
+            lines += ["", f"{owner}: strength, copies, rule", *self._strongest(p)]
+        folder.write_text("rules.txt", "\n".join(lines) + "\n")
+
+    def _strongest(self, p: int) -> list[str]:
+        pops = self.populations
+        cares, values = pops.cares[p].T, (pops.values[p] & pops.cares[p]).T
+        rules, kinds, copies = np.unique(
+            np.column_stack([cares, values, pops.actions[p]]),
+            axis=0,
+            return_inverse=True,
+            return_counts=True,
+        )
+        strengths, lines = np.bincount(kinds.ravel(), pops.strengths[p]), []
+        for kind in np.argsort(-strengths, kind="stable")[:_RULES_SHOWN]:
+            *words, action = rules[kind].tolist()
+            symbols = {
+                name: "".join(
+                    str(words[len(words) // 2 + k] >> bit & 1) if words[k] >> bit & 1 else "#"
+                    for k, bit in bits
+                )
+                for name, bits in self._fields.items()
+            }
+            tests = [
+                f"{name} is {bits if name in ('x+1', 'y+1', 'energy') else _CELLS[bits]}"
+                for name, bits in symbols.items()
+                if bits.strip("#")
+            ]
+            move = _COMPASS[self.settings.world.moves[action]]
+            lines.append(
+                f"{strengths[kind]:10.1f} {copies[kind]:4}  {' '.join(symbols.values())} -> "
+                f"{move:<4}  {'if ' + ', '.join(tests) if tests else 'always'}"
+            )
+        return lines
+
+
+ALGORITHM = Algorithm(ZCSOptions, ClassifierPolicy, ZCSLearner)

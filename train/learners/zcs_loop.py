@@ -1,0 +1,268 @@
+"""Wilson's zeroth-level classifier system (1994), compiled.
+
+A condition is two bit patterns over a view: the bits that it cares about, and their values.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from forage_ma.engine.compiled import kernel, primitive
+from forage_ma.engine.dice import below, uniform
+from forage_ma.engine.state import Outcome, Report, State
+from forage_ma.engine.stepping import step_worlds
+from forage_ma.engine.tally import Tally, count_step
+from train.runs.learner import Limit
+
+# Roulette wheels need positive strengths, and a world's rewards may be negative.
+WEAKEST = 1e-6
+_LOW_BITS = np.uint64(0x0101010101010101)
+_ONE = np.uint64(1)
+
+
+class Populations(NamedTuple):
+    """P populations of N classifiers, for A foragers whose views have K words."""
+
+    cares: np.ndarray  # (P, K, N) uint64
+    values: np.ndarray  # (P, K, N) uint64
+    actions: np.ndarray  # (P, N) uint8
+    strengths: np.ndarray  # (P, N) float64
+    # The classifiers behind each forager's last action, which the next one's bucket pays.
+    acted: np.ndarray  # (A, N) bool
+
+
+class Plan(NamedTuple):
+    wildcards: float
+    beta: float
+    gamma: float
+    tau: float
+    chi: float
+    mu: float
+    rho: float
+    phi: float
+    reward_scale: float
+    independent: bool
+
+
+class Scratch(NamedTuple):
+    bits: np.ndarray  # (B, 2) uint64: the word and the mask of each bit of a condition, in order
+    sensed: np.ndarray  # (K,) uint64
+    misses: np.ndarray  # (N,) uint64
+    matches: np.ndarray  # (N,) uint32
+    weights: np.ndarray  # (N,) float64
+    children: np.ndarray  # (2, 2, K) uint64: by child, then cares or values
+
+
+def sensor_bits(word: Any) -> Any:
+    """Cell codes in Wilson's bits: free 00, obstacle 10, food 11, and here a forager 01."""
+    return (word >> _ONE) & _LOW_BITS | (~word & _LOW_BITS) << _ONE
+
+
+_sensor_bits = primitive(sensor_bits)
+
+
+@primitive
+def _total(weights: np.ndarray) -> float:
+    a = b = c = d = 0.0  # Four sums, which do not wait for each other.
+    whole = len(weights) // 4
+    for n in range(whole):
+        a, b = a + weights[4 * n], b + weights[4 * n + 1]
+        c, d = c + weights[4 * n + 2], d + weights[4 * n + 3]
+    for n in range(4 * whole, len(weights)):
+        a += weights[n]
+    return (a + b) + (c + d)
+
+
+@primitive
+def _spin(weights: np.ndarray, total: float, dice: Any) -> int:
+    """A roulette wheel."""
+    left, n = uniform(dice) * total, 0
+    while n + 4 < len(weights):
+        four = (weights[n] + weights[n + 1]) + (weights[n + 2] + weights[n + 3])
+        if left < four:
+            break
+        left, n = left - four, n + 4
+    while n + 1 < len(weights) and left >= weights[n]:
+        left, n = left - weights[n], n + 1
+    return n
+
+
+@primitive
+def _match(s: State, pops: Populations, work: Scratch, p: int, views: np.ndarray, i: int) -> int:
+    """List the classifiers that match forager `i`'s view in `work.matches`, and count them."""
+    work.misses[:] = 0
+    for k in range(len(work.sensed)):
+        word = views[i * len(work.sensed) + k]
+        work.sensed[k] = sensed = _sensor_bits(word) if k < s.rules[0].ring_words else word
+        for n in range(len(work.misses)):
+            work.misses[n] |= (sensed ^ pops.values[p, k, n]) & pops.cares[p, k, n]
+    size = np.uint64(0)
+    for n in range(len(work.misses)):
+        work.matches[size] = n
+        size += np.uint64(work.misses[n] == 0)
+    return int(size)
+
+
+@primitive
+def _insert(
+    pops: Populations,
+    plan: Plan,
+    work: Scratch,
+    p: int,
+    child: int,
+    action: int,
+    strength: float,
+    dice: Any,
+) -> None:
+    """Put one of `work.children` in place of a classifier drawn by its weakness."""
+    for n in range(len(work.weights)):
+        work.weights[n] = 1.0 / pops.strengths[p, n]
+    n = _spin(work.weights, _total(work.weights), dice)
+    for k in range(len(work.sensed)):
+        pops.cares[p, k, n], pops.values[p, k, n] = (
+            work.children[child, 0, k],
+            work.children[child, 1, k],
+        )
+    pops.actions[p, n], pops.strengths[p, n] = action, max(strength, WEAKEST)
+    for i in range(p, p + 1 if plan.independent else len(pops.acted)):
+        pops.acted[i, n] = False
+
+
+@primitive
+def _cover(
+    s: State, pops: Populations, plan: Plan, work: Scratch, p: int, strength: float, dice: Any
+) -> None:
+    """Add a classifier that matches what is sensed, with a random action."""
+    for k in range(len(work.sensed)):
+        work.children[0, 0, k], work.children[0, 1, k] = 0, work.sensed[k]
+    for bit in range(len(work.bits)):
+        if uniform(dice) >= plan.wildcards:
+            work.children[0, 0, work.bits[bit, 0]] |= work.bits[bit, 1]
+    action = np.int64(below(dice, s.rules[0].n_actions))
+    _insert(pops, plan, work, p, np.int64(0), action, strength, dice)
+
+
+@primitive
+def _mutate(work: Scratch, child: int, mu: float, dice: Any) -> None:
+    """Each symbol of a condition (0, 1 or #) becomes one of the other two, with chance `mu`."""
+    for bit in range(len(work.bits)):
+        if uniform(dice) < mu:
+            k, mask, heads = work.bits[bit, 0], work.bits[bit, 1], uniform(dice) < 0.5
+            if heads:
+                work.children[child, 1, k] ^= mask
+            if not (heads and work.children[child, 0, k] & mask):
+                work.children[child, 0, k] ^= mask
+
+
+@primitive
+def _breed(s: State, pops: Populations, plan: Plan, work: Scratch, p: int, dice: Any) -> None:
+    """The genetic algorithm: two parents by strength give half of it to two children."""
+    strengths, n_actions = pops.strengths[p], s.rules[0].n_actions
+    total = _total(strengths)
+    parents = _spin(strengths, total, dice), _spin(strengths, total, dice)
+    for child, parent in enumerate(parents):
+        for k in range(len(work.sensed)):
+            work.children[child, 0, k] = pops.cares[p, k, parent]
+            work.children[child, 1, k] = pops.values[p, k, parent]
+    actions = np.int64(pops.actions[p, parents[0]]), np.int64(pops.actions[p, parents[1]])
+    strengths[parents[0]] = first = max(strengths[parents[0]] / 2, WEAKEST)
+    strengths[parents[1]] = second = max(strengths[parents[1]] / 2, WEAKEST)
+    if uniform(dice) < plan.chi:
+        first = second = (first + second) / 2
+        for bit in range(1 + below(dice, len(work.bits))):  # One point; the action is last.
+            k, mask = work.bits[bit, 0], work.bits[bit, 1]
+            for part in range(2):
+                differing = (work.children[0, part, k] ^ work.children[1, part, k]) & mask
+                work.children[0, part, k] ^= differing
+                work.children[1, part, k] ^= differing
+    for child in range(2):
+        _mutate(work, child, plan.mu, dice)
+        action = actions[child]
+        if uniform(dice) < plan.mu and n_actions > 1:
+            action = (action + 1 + below(dice, n_actions - 1)) % n_actions
+        _insert(pops, plan, work, p, child, action, (first, second)[child], dice)
+
+
+@primitive
+def _pay(pops: Populations, p: int, i: int, amount: float) -> None:
+    """Share `amount` among the classifiers behind forager `i`'s last action."""
+    acted, strengths, size = pops.acted[i], pops.strengths[p], 0
+    for n in range(len(acted)):
+        size += acted[n]
+    share = amount / max(size, 1)
+    for n in range(len(acted)):
+        paid = strengths[n] + (share if acted[n] else 0.0)
+        strengths[n] = paid if paid > WEAKEST else WEAKEST
+
+
+@primitive
+def _vote(
+    pops: Populations, work: Scratch, p: int, size: int, dice: Any
+) -> tuple[int, float, float]:
+    """An action drawn by the match set's strengths; the strength behind it, and the set's."""
+    for m in range(size):
+        work.weights[m] = pops.strengths[p, work.matches[m]]
+    total, backing = _total(work.weights[:size]), 0.0
+    action = pops.actions[p, work.matches[_spin(work.weights[:size], total, dice)]]
+    for m in range(size):
+        backing += work.weights[m] * (pops.actions[p, work.matches[m]] == action)
+    return action, backing, total
+
+
+@primitive
+def _act(
+    s: State, out: Report, pops: Populations, plan: Plan, work: Scratch, i: int, dice: Any
+) -> None:
+    p = i * plan.independent
+    mean = _total(pops.strengths[p]) / len(work.matches)
+    for attempt in range(2):
+        size = _match(s, pops, work, p, out.views, i)
+        action, backing, total = _vote(pops, work, p, size, dice)
+        if attempt or (size and total >= plan.phi * mean):
+            break
+        _cover(s, pops, plan, work, p, mean, dice)
+    # The implicit bucket brigade: those who back the action pay those who backed the last one,
+    # and those who matched but backed another are taxed.
+    for n in work.matches[:size]:
+        pops.strengths[p, n] *= 1 - (plan.beta if pops.actions[p, n] == action else plan.tau)
+    _pay(pops, p, i, plan.gamma * plan.beta * backing)
+    pops.acted[i, :] = False
+    for n in work.matches[:size]:
+        pops.acted[i, n] = pops.actions[p, n] == action
+    out.actions[i] = action
+
+
+@kernel
+def learn(
+    s: State,
+    out: Report,
+    tally: Tally,
+    dice: np.ndarray,
+    pops: Populations,
+    plan: Plan,
+    work: Scratch,
+    until: Limit,
+) -> None:
+    """Train in one world until `until`."""
+    totals = tally.totals[0]
+    while totals.steps < until.steps and totals.episodes < until.episodes:
+        for i in range(len(s.alive)):
+            if s.alive[i]:
+                _act(s, out, pops, plan, work, i, dice[0])
+
+        step_worlds(s, out, np.int64(0), len(s.worlds))
+        count_step(s, out, tally)
+
+        for i in range(len(s.alive)):
+            if out.outcomes[i] == Outcome.NONE:
+                continue
+            p, payoff = i * plan.independent, plan.reward_scale * out.rewards[i]
+            if out.truncated[i]:  # A time-out pays what the next action would have.
+                size = _match(s, pops, work, p, out.final_views, i)
+                payoff += plan.gamma * _vote(pops, work, p, size, dice[0])[1]
+            if payoff:
+                _pay(pops, p, i, plan.beta * payoff)
+            if out.truncated[i] or out.terminated[i]:
+                pops.acted[i, :] = False
+            if uniform(dice[0]) < plan.rho:
+                _breed(s, pops, plan, work, p, dice[0])

@@ -1,0 +1,1 @@
+"""What every learner shares: settings, the run folder, the loop and evaluation."""

@@ -1,0 +1,52 @@
+"""Reading the TOML files that users write."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from forage_ma.errors import ConfigError, quoted
+from forage_ma.limits import read_text
+
+_SYNTAX = (
+    "Each line is `name = value` or a `[section]`; text goes in quotes (single ones for a path "
+    "with backslashes), true and false are lower case, decimals take a point, and a title or "
+    "comment starts with #"
+)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The file's tables. Names lose their letter case, and `map_file` is relative to the file."""
+    text = read_text(path, "config file").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        return _tidied(tomllib.loads(text), path.parent)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.rstrip().split("\n")[: int(place[1]) if place else None][-1]
+        raise ConfigError(
+            f"{path} is not valid TOML: {str(error)[:200]}: {quoted(line)}. {_SYNTAX}"
+        ) from None
+
+
+def _tidied(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_tidied(item, folder) for item in value]
+    if not isinstance(value, dict):
+        return value
+    table = {}
+    for typed, item in value.items():
+        name = typed.strip().lower().replace("-", "_")
+        if name in table:
+            raise ConfigError(f"{quoted(name)} is given twice")
+        is_path = name == "map_file" and isinstance(item, str)
+        table[name] = folder / item if is_path else _tidied(item, folder)
+    return table
+
+
+def section(layer: dict[str, Any], name: str) -> dict[str, Any]:
+    table = layer.get(name, {})
+    if not isinstance(table, dict):
+        raise ConfigError(f"{name} must be a section, [{name}], not {quoted(table)}")
+    return table

@@ -1,0 +1,213 @@
+"""The run folder. docs/runs.md describes the format.
+
+Each file is written whole or not at all, and holds only text or arrays, so that opening someone
+else's run executes nothing.
+"""
+
+import csv
+import io
+import json
+import os
+import platform
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+import forage_ma
+from forage_ma.errors import ForageError
+from train.runs.config_file import read_config, section
+from train.runs.settings import Settings, settings_of
+
+FORMAT = 1
+CONFIG, META, METRICS, SUMMARY = "config.toml", "meta.json", "metrics.csv", "summary.json"
+POLICY, CHECKPOINT = "policy.npz", "checkpoint.npz"
+_LOCK, _UNFINISHED = ".lock", ".unfinished"
+_PACKAGES = ("numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "torch")
+
+
+class RunError(ForageError):
+    """A run that cannot start, go on or be opened."""
+
+
+class _Scores(BaseModel):
+    food: float
+    steps: float
+    success_rate: float
+    survival: float
+    gini: float
+    outcomes: dict[str, float]
+
+
+class _Summary(BaseModel):
+    """The part of `summary.json` that other commands rely on."""
+
+    algorithm: str
+    label: str
+    scenario: str
+    seed: int
+    steps: int
+    seconds: float
+    evaluation: dict[str, _Scores]
+    references: dict[str, _Scores]
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    """Make a folder that did not exist, named for the time."""
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    parent.mkdir(parents=True, exist_ok=True)
+    for attempt in count(1):
+        path = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` once it is complete and on the disk."""
+    draft = path.with_name(f".{path.name}{_UNFINISHED}")
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise RunError(
+            f"cannot write {path}: {error.strerror or error}. What was saved before is unharmed"
+        ) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only process that writes to `folder`. The system frees the lock if this one dies."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
+    except filelock.Timeout:
+        raise RunError(f"{folder} is in use: another process is writing to it") from None
+    except OSError as error:
+        raise RunError(f"cannot write to {folder}: {error.strerror or error}") from None
+    with lock:
+        yield
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike) -> None:
+        self.path = Path(path)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def contents(self) -> set[str]:
+        """The names in the folder, apart from the lock and unfinished writes."""
+        names = {entry.name for entry in self.path.iterdir()} if self.path.is_dir() else set()
+        return {name for name in names if name != _LOCK and not name.endswith(_UNFINISHED)}
+
+    def writing(self, name: str) -> Any:
+        return writing(self.path / name)
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.writing(name) as file:
+            file.write(text.encode())
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        self.write_text(name, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+    def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        with self.writing(name) as file:
+            np.savez(file, **arrays)
+
+    def write_metrics(self, columns: Mapping[str, np.ndarray]) -> None:
+        text = io.StringIO()
+        table = csv.writer(text, lineterminator="\n")
+        table.writerow(columns)
+        for row in zip(*columns.values(), strict=True):
+            table.writerow("" if np.isnan(value) else f"{value:.15g}" for value in row)
+        self.write_text(METRICS, text.getvalue())
+
+    def begin(self, algorithm: str, settings: Settings, device: str | None = None) -> None:
+        versions = {name: metadata.version(name) for name in _PACKAGES}
+        own = {"forage_ma": forage_ma.__version__, "python": platform.python_version()}
+        main = getattr(sys.modules["__main__"].__spec__, "name", None)
+        program = ["python", "-m", main] if main else [Path(sys.argv[0]).name]
+        meta = {"format": FORMAT, "algorithm": algorithm, "versions": own | versions}
+        self.write_text(CONFIG, settings.toml())
+        self.write_json(META, meta | {"command": program + sys.argv[1:], "device": device})
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """The path of a file that must be there. Whatever goes wrong in reading it is damage."""
+        if not self.path.is_dir():
+            raise RunError(f"there is no run folder at {self.path}")
+        if not self.has(name):
+            if not (self.has(META) or self.has(CONFIG)):
+                raise RunError(f"{self.path} is not a run folder: it has no {META}")
+            unfinished = name in (POLICY, SUMMARY, METRICS) and not self.has(SUMMARY)
+            advice = ". If it was interrupted, finish it with --resume" if unfinished else ""
+            raise RunError(f"the run folder {self.path} is incomplete: it has no {name}{advice}")
+        try:
+            yield self.path / name
+        except (RunError, MemoryError):
+            raise
+        except Exception as error:  # NumPy and zipfile raise a dozen kinds on a damaged file.
+            cause = "a field is missing or wrong" if isinstance(error, ValidationError) else error
+            cause = f"{error} is missing" if isinstance(error, KeyError) else cause
+            raise RunError(f"the run folder {self.path} is damaged: {name}: {cause}") from None
+
+    def algorithm(self) -> str:
+        """The run's algorithm. This is also where a newer format is refused."""
+        with self.reading(META) as path:
+            meta = json.loads(path.read_bytes())
+            if meta["format"] > FORMAT:
+                raise RunError(
+                    f"the run folder {self.path} has format {meta['format']}, newer than the "
+                    f"format {FORMAT} that this version reads: upgrade forage-ma"
+                )
+            return str(meta["algorithm"])
+
+    def settings(self) -> Settings:
+        self.algorithm()
+        with self.reading(CONFIG) as path:
+            table = read_config(path)
+            if "map" not in section(table, "world") or "eval_episodes" not in table:
+                raise ValueError("it lacks settings that every run stores")
+            return settings_of(None, table)
+
+    def summary(self) -> dict[str, Any]:
+        self.algorithm()
+        with self.reading(SUMMARY) as path:
+            summary: dict[str, Any] = json.loads(path.read_bytes())
+            _Summary.model_validate(summary, strict=True)
+            for scores in (
+                *(summary["evaluation"][play] for play in ("sampled", "greedy")),
+                *(summary["references"][name] for name in ("random", "nearest_food")),
+            ):
+                float(scores["return"])
+            return summary
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        """The columns of `metrics.csv`; an empty cell is NaN."""
+        with self.reading(METRICS) as path:
+            names, *rows = csv.reader(path.read_text("utf-8-sig").splitlines())
+            values = np.array([[cell or "nan" for cell in row] for row in rows], np.float64)
+            return dict(zip(names, values.reshape(len(rows), len(names)).T, strict=True))
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        with self.reading(name) as path, path.open("rb") as file:
+            return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))

@@ -1,0 +1,138 @@
+"""All that determines a run's result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import tomli_w
+from pydantic import Field
+
+from forage_ma.config import WorldConfig
+from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.options import Options
+from forage_ma.scenarios import resolve, scenario_name
+from train.runs.config_file import section
+
+DEFAULT_SCENARIO = "regrow"
+DEFAULT_STEPS = 10_000_000
+
+
+class RunOptions(Options):
+    """The top of a config file."""
+
+    kind = "setting"
+
+    seed: int = Field(0, ge=0, le=2**63 - 1, description="The seed of the run.")
+    steps: int | None = Field(
+        None,
+        ge=1,
+        le=10**15,
+        description=f"The budget, in moves of living foragers; {DEFAULT_STEPS:,} unless given.",
+    )
+    episodes: int | None = Field(
+        None, ge=1, le=10**15, description="A budget in episodes, in place of steps."
+    )
+    eval_episodes: int | None = Field(
+        None, ge=1, le=1_000_000, description="Test episodes; 200, or fewer in a very large world."
+    )
+
+
+class LearnerOptions(Options):
+    """The `[learner]` section."""
+
+    kind = "learner option"
+
+    def resolved(self, world: WorldConfig) -> Self:
+        """These options with each default that depends on the world filled in."""
+        return self
+
+    def filled(self, **defaults: Any) -> Self:
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset)
+
+
+def default_eval_episodes(world: WorldConfig) -> int:
+    return min(200, max(1, 2_000_000 // (world.n_agents * world.max_cycles)))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Resolved settings: no value is left to a default. One of `steps` and `episodes` is None."""
+
+    scenario: str
+    seed: int
+    steps: int | None
+    episodes: int | None
+    eval_episodes: int
+    world: WorldConfig
+    learner: dict[str, Any]
+
+    def table(self) -> dict[str, Any]:
+        """The settings as a config file holds them."""
+        world = self.world.model_dump(mode="json", exclude_none=True)
+        world["map"] = self.world.map.replace("|", "\n") + "\n"
+        top = {name: value for name, value in vars(self).items() if value is not None}
+        return top | {"world": world}
+
+    def toml(self) -> str:
+        return tomli_w.dumps(self.table(), multiline_strings=True)
+
+    def differences(self, other: "Settings") -> Iterator[str]:
+        """Each setting in which `other` differs from these, in words."""
+        ours, theirs = self._flat(), other._flat()
+        for name in ours | theirs:
+            was, now = ours.get(name), theirs.get(name)
+            if was != now:
+                yield f"{name} is {quoted(was)} in the run, not {quoted(now)}"
+
+    def _flat(self) -> dict[str, Any]:
+        top = self.table()
+        for name in "world", "learner":
+            top |= {f"{name}.{option}": value for option, value in top.pop(name).items()}
+        return top
+
+
+def settings_of(options: type[LearnerOptions] | None, *layers: dict[str, Any]) -> Settings:
+    """The settings that these layers, each shaped like a config file, come to. A later one wins.
+
+    Without the learner's `options`, its section is taken as it is.
+    """
+    top: dict[str, Any] = {}
+    learner: dict[str, Any] = {}
+    for layer in layers:
+        _check_names(layer, options)
+        if "steps" in layer or "episodes" in layer:
+            top.pop("steps", None)
+            top.pop("episodes", None)
+        top |= {name: value for name, value in layer.items() if name not in ("world", "learner")}
+        learner |= section(layer, "learner")
+    scenario = scenario_name(top.pop("scenario", DEFAULT_SCENARIO))
+    run = RunOptions(**top)
+    if run.steps and run.episodes:
+        raise ConfigError("give the budget as steps or as episodes, not both")
+    world = resolve(scenario, *(section(layer, "world") for layer in layers))
+    if options is not None:
+        learner = options(**learner).resolved(world).model_dump(mode="json", exclude_none=True)
+    return Settings(
+        scenario=scenario,
+        seed=run.seed,
+        steps=None if run.episodes else run.steps or DEFAULT_STEPS,
+        episodes=run.episodes,
+        eval_episodes=run.eval_episodes or default_eval_episodes(world),
+        world=world,
+        learner=learner,
+    )
+
+
+def _check_names(layer: dict[str, Any], options: type[LearnerOptions] | None) -> None:
+    known = ["scenario", *RunOptions.model_fields, "world", "learner"]
+    for name in layer:
+        if name in WorldConfig.model_fields:
+            raise ConfigError(f"{name} is a world option: put it under [world]")
+        if options is not None and name in options.model_fields:
+            raise ConfigError(f"{name} is a learner option: put it under [learner]")
+        if name not in known:
+            raise unknown("setting", name, known)
+    for part in "world", "learner":
+        for name in section(layer, part).keys() & {"scenario", *RunOptions.model_fields}:
+            raise ConfigError(f"{name} is no {part} option: put it at the top, above any section")
