@@ -14,7 +14,11 @@ from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import view_word
 from forage_ma.engine.state import GROUND, OCCUPIED, Outcome
 
-_PLACE, _MOVE, _REMOVE, _END_ROUND, _LOOK = range(5)
+# No episode ends here, so energy has to stop somewhere. A double still holds this exactly.
+MAX_ENERGY = 10**15
+
+_PLACE, _MOVE, _REMOVE, _END_ROUND, _LOOK, _MEET = range(6)
+_OUTCOMES = tuple(Outcome)
 # Options that leave the size of every array as it is.
 _ADJUSTABLE = (
     "fitness_",
@@ -27,20 +31,26 @@ _ADJUSTABLE = (
 
 
 @counted_kernel
-def _apply(handle: Handle, operation: int, forager: int, argument: int) -> None:
+def _apply(handle: Handle, operation: int, forager: int, argument: int) -> Any:
     s, w, n = handle.state, np.uint64(0), np.uint64(forager)
     if operation == _PLACE:
         rules.place(s, w, n, np.uint32(argument))
     elif operation == _MOVE:
         rules.move(s, w, n, np.uint8(argument))
+        s.energy[n] = min(max(s.energy[n], -MAX_ENERGY), MAX_ENERGY)
+        return np.int64(s.outcome[n])
     elif operation == _REMOVE:
         rules.remove(s, w, n)
     elif operation == _END_ROUND:
         rules.end_round(s, w)
+    elif operation == _LOOK:
+        return np.int64(view_word(s, w, n, 0))
     else:
-        views = handle.report.views
-        for k in range(s.rules[0].n_words):
-            views[k] = view_word(s, w, n, k)
+        cell = rules.shifted(s, s.cell[n], s.rules[0].offset[argument])
+        for other in range(len(s.cell)):
+            if s.alive[other] and s.cell[other] == cell:
+                return other
+    return -1
 
 
 class Moved(NamedTuple):
@@ -54,12 +64,12 @@ class ManualWorld:
     """The engine's primitives, checked, for up to `config.n_agents` foragers at once."""
 
     def __init__(self, config: WorldConfig, seed: int | None = None) -> None:
-        self.config = config
-        self._state, self._report = s, out = build(config, 1, manual=True)
+        self.config, self.capacity = config, config.n_agents
+        self._state, _ = s, out = build(config, 1, manual=True)
         s.worlds["rng"] = seeded(seed, 1)
         self._handle = new_handle(s, out)
         self._grid = inside(s, s.grid[0])
-        self._directions = np.zeros(config.n_agents, np.uint8)
+        self._directions = bytearray(self.capacity)
 
     def adjust(self, **options: Any) -> None:
         """Change payoffs, `respawn_food`, `static_food` or `drop_agents` while foragers play."""
@@ -84,15 +94,12 @@ class ManualWorld:
         _apply(self._handle, _PLACE, int(forager), int(cell))
 
     def move(self, forager: int, direction: int) -> Moved:
-        s = self._state
-        if not s.alive[self._checked(forager)]:
+        s, n = self._state, self._checked(forager)
+        if not s.alive.item(n):
             raise ValueError(f"forager {forager} is not on the map")
-        if not 0 <= direction <= 8:
-            raise ValueError(f"a direction is from 0 to 8, not {direction}")
-        _apply(self._handle, _MOVE, int(forager), int(direction))
-        self._directions[forager] = direction
-        outcome = Outcome(s.outcome.item(forager))
-        return Moved(outcome, s.fitness.item(forager), self.energy(forager), s.alive.item(forager))
+        outcome = _apply(self._handle, _MOVE, n, _checked_direction(direction))
+        self._directions[n] = direction
+        return Moved(_OUTCOMES[outcome], s.fitness.item(n), s.energy.item(n), s.alive.item(n))
 
     def remove(self, forager: int) -> None:
         _apply(self._handle, _REMOVE, self._checked(forager), 0)
@@ -103,16 +110,28 @@ class ManualWorld:
 
     def neighbours(self, forager: int) -> bytes:
         """The cell codes in directions 1 to 8. The config must observe `neighbours`."""
-        _apply(self._handle, _LOOK, self._checked(forager), 0)
-        return self._report.views[:1].tobytes()
+        view: int = _apply(self._handle, _LOOK, self._checked(forager), 0)
+        return view.to_bytes(8, "little")
+
+    def forager_beside(self, forager: int, direction: int) -> int:
+        """Who stands in that direction from a forager; -1 if nobody does."""
+        return int(
+            _apply(self._handle, _MEET, self._checked(forager), _checked_direction(direction))
+        )
 
     def energy(self, forager: int) -> int:
         return int(self._state.energy.item(self._checked(forager)))
 
     def scene(self) -> Scene:
-        return scene_of(self._state, 0, self._directions)
+        return scene_of(self._state, 0, np.frombuffer(self._directions, np.uint8))
 
     def _checked(self, forager: int) -> int:
-        if not 0 <= forager < self.config.n_agents:
-            raise ValueError(f"a forager is from 0 to {self.config.n_agents - 1}, not {forager}")
+        if not 0 <= forager < self.capacity:
+            raise ValueError(f"a forager is from 0 to {self.capacity - 1}, not {forager}")
         return int(forager)
+
+
+def _checked_direction(direction: int) -> int:
+    if not 0 <= direction <= 8:
+        raise ValueError(f"a direction is from 0 to 8, not {direction}")
+    return int(direction)

@@ -1,0 +1,29 @@
+"""An agent that moves at random. Start `python -m forage_ma.server`, then run this."""
+
+import argparse
+import random
+import sys
+import time
+
+from forage_ma.server import Client, ServerError
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--host", default="127.0.0.1")
+parser.add_argument("--port", type=int, default=4567)
+parser.add_argument("--world", default="WOOD1", help="an id or a name")
+parser.add_argument("--moves", type=int, default=1000)
+parser.add_argument("--delay", type=float, default=0.0, help="seconds between moves")
+parser.add_argument("--seed", type=int)
+flags = parser.parse_args()
+
+dice = random.Random(flags.seed)
+meals = 0
+try:
+    with Client(flags.host, flags.port) as client:
+        client.join(flags.world)
+        for _ in range(flags.moves):
+            meals += client.move(dice.randint(1, 8)).outcome == "food"
+            time.sleep(flags.delay)
+except ServerError as error:
+    sys.exit(f"error: {error}")
+print(f"ate {meals} times in {flags.moves} moves")

@@ -1,0 +1,137 @@
+"""A small blocking client for the agent and control ports."""
+
+import argparse
+import re
+import socket
+from typing import NamedTuple, Self
+
+from forage_ma.errors import ForageError, quoted
+from forage_ma.server.limits import AGENT_PORT, LOOPBACK, MAX_CONTROL_LINE, MAX_TIME_SLICE
+
+_GREETING_SECONDS = 10
+_REPLY_SECONDS = MAX_TIME_SLICE / 1000 + _GREETING_SECONDS
+_LISTINGS = ("100", "103", "104", "105")
+_SIGHT = re.compile(r"\d{3} (\w+) (-?[\d.]+(?:e-\d+)?):((?:[.OF]|\*\d+){8})")
+_WORLD = re.compile(r"105 (\S+) (\S+) (\d+) (\d+) (\d+) (\d+)")
+
+
+class ServerError(ForageError):
+    """The server refused, or could not be reached."""
+
+
+class Gone(ServerError):
+    """The forager is dead, its world was destroyed, or the connection ended."""
+
+
+class Listed(NamedTuple):
+    id: str
+    name: str
+    width: int
+    height: int
+    agents: int
+    max_agents: int  # 0 is no limit
+
+
+class Sight(NamedTuple):
+    outcome: str  # success, food, blocked or staffed; environ after `look`
+    fitness: float
+    neighbours: str  # directions 1 to 8: '.' free, 'O' obstacle, 'F' food, '*' forager
+
+
+def port_number(text: str) -> int:
+    """The type of a flag that names a port."""
+    if not re.fullmatch("[0-9]{1,5}", text) or int(text) > 65_535:
+        raise argparse.ArgumentTypeError(f"a port is from 0 to 65535, not {quoted(text)}")
+    return int(text)
+
+
+class Client:
+    """One connection. `ask` sends any command; the other methods are a forager's."""
+
+    def __init__(self, host: str = LOOPBACK, port: int = AGENT_PORT) -> None:
+        try:
+            self._socket = socket.create_connection((host, port), _GREETING_SECONDS)
+        except (OSError, UnicodeError) as error:
+            raise ServerError(
+                f"cannot reach a server on {quoted(host)}, port {port}: {error}. "
+                "Start one with: python -m forage_ma.server"
+            ) from None
+        self._lines = self._socket.makefile("rb")
+        try:
+            greeting = self._line()
+            if not greeting.startswith("200"):
+                raise ServerError(f"the server turned the connection down: {quoted(greeting)}")
+        except ServerError:
+            self.close()
+            raise
+        self._socket.settimeout(_REPLY_SECONDS)
+
+    def ask(self, command: str) -> list[str]:
+        """The lines of the reply, without a listing's EOL. A refusal is a `ServerError`."""
+        if "\n" in command or not command.strip():
+            raise ValueError(f"a command is one line that is not blank, not {quoted(command)}")
+        try:
+            self._socket.sendall(f"{command}\r\n".encode())
+        except OSError as error:
+            raise Gone(f"the connection to the server ended: {error}") from None
+        reply = [self._line()]
+        code = reply[0][:3]
+        if code in ("301", "501"):
+            raise Gone(f"the server put the forager out: {quoted(reply[0])}")
+        if not code.startswith(("1", "2")):
+            raise ServerError(f"the server answered {quoted(command)} with {quoted(reply[0])}")
+        if code in _LISTINGS:
+            reply += iter(self._line, f"{code} EOL")
+        return reply
+
+    def worlds(self) -> list[Listed]:
+        rows = [_parsed(_WORLD, line) for line in self.ask("world list")[1:]]
+        return [Listed(row[0], row[1], *map(int, row[2:])) for row in rows]
+
+    def join(self, world: str, x: int = 0, y: int = 0) -> Listed:
+        """Join a world by id or name, at a position from 1 or on its first vacant cell."""
+        worlds = self.worlds()
+        for listed in worlds:
+            if world in (listed.id, listed.name):
+                if 0 < listed.max_agents <= listed.agents:
+                    raise ServerError(f"the world {quoted(world)} is full")
+                self.ask(f"world load {listed.id}" + (f" {x} {y}" if x or y else ""))
+                return listed
+        known = ", ".join(f"{listed.id} {quoted(listed.name)}" for listed in worlds)
+        raise ServerError(f"the server has no world {quoted(world)}. It has: {known}")
+
+    def look(self) -> Sight:
+        return self._sight("environ")
+
+    def move(self, direction: int) -> Sight:
+        return self._sight(f"move {direction}")
+
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _sight(self, command: str) -> Sight:
+        outcome, fitness, cells = _parsed(_SIGHT, self.ask(command)[0])
+        return Sight(outcome, float(fitness), re.sub(r"\d", "", cells))
+
+    def _line(self) -> str:
+        try:
+            line = self._lines.readline(MAX_CONTROL_LINE)
+        except OSError as error:
+            raise Gone(f"no answer from the server: {error}") from None
+        if not line:
+            raise Gone("the server closed the connection")
+        return line.decode(errors="replace").rstrip("\r\n")
+
+
+def _parsed(shape: re.Pattern[str], line: str) -> tuple[str, ...]:
+    found = shape.fullmatch(line)
+    if found is None:
+        raise ServerError(f"the server gave an unexpected reply: {quoted(line)}")
+    return found.groups()
