@@ -48,8 +48,8 @@ def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
         y, x = divmod(np.int64(s.cell[n]), np.int64(rules.stride))
         packed |= np.uint64((x - rules.margin + 1) | (y - rules.margin + 1) << 16)
     if rules.sees_energy:
-        energy = min(max(s.energy[n], 1), rules.initial_energy)
-        packed |= np.uint64(((ENERGY_LEVELS * energy - 1) // rules.initial_energy + 1) << 32)
+        scaled = max(ENERGY_LEVELS * min(max(s.energy[n], 0), rules.initial_energy), 1)
+        packed |= np.uint64(((scaled - 1) // rules.initial_energy + 1) << 32)
     return packed
 
 
