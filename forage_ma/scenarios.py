@@ -86,7 +86,8 @@ def resolve(scenario: str | WorldConfig, *layers: Mapping[str, Any]) -> WorldCon
     """A scenario or a config, with layers of options over it."""
     if not isinstance(scenario, WorldConfig):
         return layered(SCENARIOS[scenario_name(scenario)], *layers)
-    return layered(dict(scenario), *layers) if any(layers) else scenario
+    # Checked afresh even without layers, because pydantic's `model_copy` checks nothing.
+    return layered(dict(scenario), *layers)
 
 
 def world_config(scenario: str | WorldConfig = "wood1", **options: Any) -> WorldConfig:
