@@ -1,0 +1,59 @@
+# Each target installs what it needs, in the versions of constraints.txt.
+# ARGS passes flags on: make train ARGS="--scenario famine"
+PYTHON ?= python3
+VENV := .venv
+# RLlib pins an older Gymnasium, so the heavy tests have an environment of their own.
+HEAVY := .venv-heavy
+RUN := $(VENV)/bin/python -m
+
+.PHONY: help train test lint test-bounds test-heavy bench baselines
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
+
+train: $(VENV)/.has-train ## train foragers with PPO
+	$(RUN) train.ppo $(ARGS)
+
+test: $(VENV)/.has-test ## run the light tests
+	$(RUN) pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.has-test ## check style and types
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+# Numba's cache ignores the bounds setting: a shared one would serve unchecked code here.
+test-bounds: $(VENV)/.has-test ## test the compiled code with its array indices checked
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/$(VENV)/numba-bounds" \
+		$(RUN) pytest -n 2 tests/engine tests/train/learners $(ARGS)
+
+test-heavy: $(HEAVY)/.has-heavy ## test with other trainers, Ray, a browser and clean installs
+	$(HEAVY)/bin/python -m pytest -m heavy $(ARGS)
+
+bench: $(VENV)/.has-bench ## measure speed
+	$(RUN) benchmarks $(ARGS)
+
+baselines: $(VENV)/.has-train ## train and compare all the baselines
+	$(RUN) train.compare --config configs/baselines.toml --out results/baselines $(ARGS)
+
+needs-train := -e .
+needs-test := -e '.[test]'
+needs-bench := -e '.[server]' lbforaging
+needs-heavy := -e '.[test-heavy]'
+
+# An install that is cut short leaves .installing behind. Pip may then take half a package for a
+# whole one, so the environment starts afresh.
+define install
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: name one, as in make PYTHON=python3.12")'
+	@if [ -e $(@D)/.installing ]; then rm -rf $(@D); fi
+	@mkdir -p $(@D) && touch $(@D)/.installing
+	[ -x $(@D)/bin/python ] || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -c constraints.txt $(needs-$*)
+	@rm $(@D)/.installing && touch $@
+endef
+
+$(VENV)/.has-%: pyproject.toml constraints.txt $(wildcard $(VENV)/.installing)
+	$(install)
+
+$(HEAVY)/.has-%: pyproject.toml constraints.txt $(wildcard $(HEAVY)/.installing)
+	$(install)
