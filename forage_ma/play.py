@@ -121,7 +121,7 @@ def main(arguments: Arguments) -> None:
     with open_screen("forage_ma: play", flags.terminal) as screen:
         game.show(screen)
         while not screen.closed:
-            for key in screen.keys(wait=1):
+            for key in screen.pressed(wait=1):
                 if key == "escape":
                     screen.close()
                     break

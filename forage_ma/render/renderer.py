@@ -50,9 +50,9 @@ class Renderer:
                 f"render_mode 'human' cannot work here: {error}. The modes 'rgb_array' and 'ansi' "
                 "need no window, and SDL_VIDEODRIVER=dummy stands in for a display in tests"
             ) from None
-        window.keys()
+        window.pressed()
         while not window.closed and (wait := self._due - time.monotonic()) > 0:
-            window.keys(wait)
+            window.pressed(wait)
         self._due = time.monotonic() + 1 / RENDER_FPS
         if not window.closed:
             living = f"{np.count_nonzero(scene.alive):,} of {len(scene.alive):,}"

@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from forage_ma.render import palette
 
-_LEFT, _RIGHT, _BOTTOM, _GAP, _NARROWEST, _LOWEST = 0.8, 1.15, 0.6, 0.8, 5.6, 1.8
+_LEFT, _RIGHT, _BOTTOM, _GAP, _NARROWEST, _LOWEST = 0.8, 1.35, 0.6, 0.8, 5.6, 1.8
 
 
 def cell_inches(shape: tuple[int, ...], room: tuple[float, float]) -> float:

@@ -91,7 +91,7 @@ class Terminal:
         else:
             self._console.print(picture, end="\n\n", soft_wrap=True)
 
-    def keys(self, wait: float = 0) -> list[str]:
+    def pressed(self, wait: float = 0) -> list[str]:
         """As in a window. The end of the input closes it."""
         if self.closed or not select.select([self._input], [], [], wait)[0]:
             return []

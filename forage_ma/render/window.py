@@ -56,7 +56,7 @@ class Window:
         self._surface: Any = None
         self._painter: Painter | None = None
         self._painted: tuple = ()
-        self._pressed: list[str] = []
+        self._keys: list[str] = []
         self.closed = False
         self._all.add(self)
 
@@ -95,7 +95,7 @@ class Window:
         screen.blit(self._pygame.transform.smoothscale(self._surface, place.size), place)
         self._window.flip()
 
-    def keys(self, wait: float = 0) -> list[str]:
+    def pressed(self, wait: float = 0) -> list[str]:
         """The names of the keys pressed since the last call, waiting up to `wait` s for one."""
         deadline = time.monotonic() + wait
         while not self.closed:
@@ -103,10 +103,10 @@ class Window:
                 for window in list(self._all):
                     if getattr(event, "window", None) in (None, window._window):
                         window._handle(event)
-            if self._pressed or time.monotonic() >= deadline:
+            if self._keys or time.monotonic() >= deadline:
                 break
             time.sleep(0.005)
-        pressed, self._pressed = self._pressed, []
+        pressed, self._keys = self._keys, []
         return pressed
 
     def _handle(self, event: Any) -> None:
@@ -119,7 +119,7 @@ class Window:
             # The typed character, as "+" needs Shift on many keyboards. "[8]" is on the keypad.
             typed = getattr(event, "unicode", "")
             name = typed if typed.isprintable() and typed.strip() else pygame.key.name(event.key)
-            self._pressed.append(name.lower().strip("[]"))
+            self._keys.append(name.lower().strip("[]"))
 
     def close(self) -> None:
         if not self.closed:
