@@ -1,7 +1,6 @@
 """The options of a world, and how layers of them combine."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import Field, field_validator
 from forage_ma import maps
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_SIGHT
-from forage_ma.options import Options
+from forage_ma.options import Options, listed, refusal
 
 Sense = Literal["neighbours", "position", "energy"]
 Direction = Annotated[int, Field(ge=0, le=8)]
@@ -40,12 +39,14 @@ class WorldConfig(Options):
         None,
         min_length=1,
         max_length=MAX_FORAGERS,
+        fail_fast=True,
         description="Where the foragers start, instead of on random free cells.",
         examples=[f"a list of 1 to {MAX_FORAGERS:,} pairs (x, y), counted from 0"],
     )
     moves: tuple[Direction, ...] = Field(
         tuple(range(9)),
         min_length=1,
+        fail_fast=True,
         description="The direction of each action: 0 stays, 1 is north, and on clockwise.",
         examples=["a list of different directions from 0 to 8"],
     )
@@ -79,6 +80,7 @@ class WorldConfig(Options):
     observe: tuple[Sense, ...] = Field(
         ("neighbours",),
         min_length=1,
+        fail_fast=True,
         description="What a forager observes.",
         examples=["a list of one or more of 'neighbours', 'position', 'energy'"],
     )
@@ -170,14 +172,16 @@ def _settled(options: Mapping[str, Any]) -> dict[str, Any]:
             layer["start_positions"] = read.starts or None
         elif read.starts:
             raise ConfigError("give the starts as '*' in the map or as start_positions, not both")
-    starts = layer.get("start_positions")
-    if isinstance(starts, str):
-        numbers = re.findall(r"[^\s,;()\[\]]+", starts)
-        starts = layer["start_positions"] = [numbers[i : i + 2] for i in range(0, len(numbers), 2)]
-    if isinstance(starts, np.ndarray):
-        starts = starts.tolist()
-    if isinstance(starts, list | tuple) and 1 <= len(starts) <= MAX_FORAGERS:
+    given = layer.get("start_positions")
+    field = WorldConfig.model_fields["start_positions"]
+    starts = listed("start_positions", field, given)
+    if isinstance(given, str):
+        starts = [starts[i : i + 2] for i in range(0, len(starts), 2)]
+    if isinstance(starts, list) and 1 <= len(starts) <= MAX_FORAGERS:
+        layer["start_positions"] = starts
         layer.setdefault("n_agents", len(starts))
+    elif isinstance(starts, list):
+        raise refusal("start_positions", field, starts)
     return layer
 
 

@@ -1,6 +1,7 @@
 """The errors and warnings that bad input causes. Commands print them without a traceback."""
 
 import difflib
+import reprlib
 from collections.abc import Iterable
 
 
@@ -16,11 +17,20 @@ class MapWarning(UserWarning):
     """A map that works, but probably not as its author meant."""
 
 
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel = 3
+        self.maxlist = self.maxtuple = self.maxdict = 20
+        self.maxstring = self.maxother = 200
+
+    def repr_int(self, x: int, level: int) -> str:
+        return "a number of more than 38 digits" if x.bit_length() > 128 else repr(x)
+
+
 def quoted(value: object) -> str:
     """A user's value for a message, cut short so that a huge one cannot flood the screen."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a number of more than 38 digits"
-    text = repr(value)
+    text = _Brief().repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 

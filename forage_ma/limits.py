@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from forage_ma.errors import ConfigError
 
 MAX_SIDE = 2_048
@@ -43,6 +45,7 @@ def memory_for(what: str, n_bytes: int, advice: str) -> Iterator[None]:
         if n_bytes > psutil.virtual_memory().available:
             raise refusal
     try:
+        np.empty(n_bytes, np.uint8)  # Never touched, so free; but a cap on memory stops it here.
         yield
     except MemoryError:
         raise refusal from None

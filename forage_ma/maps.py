@@ -2,12 +2,13 @@
 
 import re
 import warnings
+from numbers import Integral, Real
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.errors import ConfigError, MapWarning
+from forage_ma.errors import ConfigError, MapWarning, quoted
 from forage_ma.limits import MAX_FORAGERS, MAX_SIDE, read_text
 
 __all__ = ["WOOD1_TILE", "random_woods", "tiled_woods"]
@@ -20,6 +21,8 @@ WOOD1_TILE = ".....|.OOF.|.OOO.|.OOO.|....."
 _ROW = re.compile(r"[^ \t,;|\n][^|\n]*")
 _STRANGER = re.compile(r"[^.OoFf* \t,;|\n]")
 _WITHOUT_LAYOUT = str.maketrans("", "", " \t,;")
+_STRANGERS_AS_FREE = {code: "." for code in range(128) if _STRANGER.match(chr(code))}
+_AS_SHAPE = str.maketrans("OoFf*", ".....")
 _CODES = np.full(128, FREE, np.uint8)
 _CODES[list(b"OoFf*")] = OBSTACLE, OBSTACLE, FOOD, FOOD, FORAGER
 _LEGEND = "a map has '.' (free), 'O' (obstacle), 'F' (food) and '*' (start)"
@@ -45,12 +48,14 @@ def parse_map(text: str, strict: bool = False) -> Map:
     stranger = _first_stranger(text)
     if stranger and strict:
         raise ConfigError(f"{stranger}; {_LEGEND}. Remove any title line, and write walls as 'O'")
+    if stranger:  # Python translates ASCII many times faster than other text.
+        text = text.encode("ascii", "replace").decode().translate(_STRANGERS_AS_FREE)
     typed = _typed_rows(text)
     rows = [row.translate(_WITHOUT_LAYOUT) for row in typed]
     width = max(map(len, rows))
     _check_size(width, len(rows))
     _refuse_blank_cells(typed, rows)
-    padded = "".join(row.ljust(width, "O") for row in rows).encode("ascii", "replace")
+    padded = "".join(row.ljust(width, "O") for row in rows).encode()
     cells = _CODES[np.frombuffer(padded, np.uint8)].reshape(len(rows), width)
     ys, xs = np.nonzero(cells == FORAGER)
     if len(xs) > MAX_FORAGERS:
@@ -121,19 +126,35 @@ def _refuse_blank_cells(typed: list[str], rows: list[str]) -> None:
     ragged = len(set(map(len, rows))) > 1
     if any(re.search("[\t,;]", body) for body in bodies):
         return
-    squared_by_spaces = ragged and len(set(map(len, typed))) == 1
+    # Rows of unequal length are short rows only if their cells stand in the same columns. The
+    # first row's margin may differ, as it does in a triple-quoted string.
+    longest = max(bodies, key=len).translate(_AS_SHAPE)
+    spaces_are_cells = ragged and (
+        len(set(map(len, typed))) == 1
+        or len(set(margins[1:])) > 1
+        or not all(longest.startswith(body.translate(_AS_SHAPE)) for body in bodies)
+    )
     if not any("." in row for row in rows) and any(" " in body for body in bodies):
         spaced_out = all(body == " ".join(row) for body, row in zip(bodies, rows, strict=True))
-        squared_by_spaces |= ragged or not spaced_out or not any("*" in row for row in rows)
-    if squared_by_spaces:
+        spaces_are_cells |= ragged or not spaced_out or not any("*" in row for row in rows)
+    if spaces_are_cells:
         raise ConfigError(
             "the map seems to use spaces as free cells, but spaces are layout: write them as '.'"
         )
 
 
+def _check_counts(least: int, **counts: object) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < least:
+            raise ConfigError(f"{name} must be a whole number from {least}, not {quoted(count)}")
+
+
 def tiled_woods(across: int = 11, down: int = 3, tile: str = WOOD1_TILE) -> str:
     """Map text that repeats `tile`. The defaults give WOOD1."""
-    cells = parse_map(tile).cells
+    _check_counts(1, across=across, down=down)
+    cells, starts = parse_map(tile)
+    for x, y in starts:
+        cells[y, x] = FORAGER
     _check_size(across * cells.shape[1], down * cells.shape[0])
     return map_text(np.tile(cells, (down, across)))
 
@@ -148,19 +169,19 @@ def random_woods(
     """
     from scipy import ndimage
 
+    _check_counts(1, width=width, height=height)
+    _check_counts(0, food=food, seed=seed)
     _check_size(width, height)
-    if not 0 <= obstacles < 1:
-        raise ConfigError(f"obstacles must be a share from 0 to below 1, not {obstacles}")
-    if seed < 0:
-        raise ConfigError(f"seed must be 0 or more, not {seed}")
+    if not (isinstance(obstacles, Real) and 0 <= obstacles < 1):
+        raise ConfigError(f"obstacles must be a share from 0 to below 1, not {quoted(obstacles)}")
     generator = np.random.default_rng(seed)
     regions, _ = ndimage.label(generator.random((height, width)) >= obstacles)
     largest = 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax()
     open_cells = np.flatnonzero(regions == largest)
-    if not 0 <= food < len(open_cells):
+    if food >= len(open_cells):
         raise ConfigError(
-            f"food must be 0 or more and fewer than the {len(open_cells)} connected cells of "
-            f"these woods, not {food}"
+            f"food must be fewer than the {len(open_cells)} connected cells of these woods, "
+            f"not {quoted(food)}"
         )
     cells = np.full((height, width), OBSTACLE, np.uint8)
     cells.flat[open_cells] = FREE

@@ -1,6 +1,8 @@
 """The base of every set of options: frozen, checked, and with errors that say what is allowed."""
 
 import re
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, ClassVar, Literal, get_args, get_origin
 
 import numpy as np
@@ -8,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.limits import MAX_FORAGERS
+
+_MOST_ITEMS = 2 * MAX_FORAGERS  # The longest list is every start position, typed as text.
 
 
 class Options(BaseModel):
@@ -18,17 +23,19 @@ class Options(BaseModel):
 
     def __init__(self, /, **values: Any) -> None:
         fields = type(self).model_fields
+        tidied = {}
         for name, value in values.items():
             if name not in fields:
                 raise unknown(self.kind, name, fields)
-            if isinstance(value, bool) and not accepts(fields[name], bool):
+            if isinstance(value, bool | np.bool_) and not accepts(fields[name], bool):
                 raise refusal(name, fields[name], value)
+            tidied[name] = _tidy(name, fields[name], value)
         try:
-            super().__init__(**{name: _tidy(fields[name], value) for name, value in values.items()})
+            super().__init__(**tidied)
         except ValidationError as error:
             fault = error.errors()[0]
             name = str(fault["loc"][0])
-            if fault["type"] == "missing":
+            if name not in values:
                 raise ConfigError(f"{name} is missing: give {allowed(fields[name])}") from None
             raise refusal(name, fields[name], values[name]) from None
 
@@ -67,14 +74,28 @@ def allowed(field: FieldInfo) -> str:
     return " ".join(["a whole number" if accepts(field, int) else "a finite number", *bounds])
 
 
-def _tidy(field: FieldInfo, value: Any) -> Any:
+def listed(name: str, field: FieldInfo, value: Any) -> Any:
+    """Any collection, or a list typed as text, as a list. One of absurd length is refused."""
+    items = value
+    if isinstance(value, str):
+        items = (found.group() for found in re.finditer(r"[^\s,;()\[\]]+", value))
+    elif isinstance(value, np.ndarray):
+        items = value.tolist()
+    if not isinstance(items, Iterable) or isinstance(items, Mapping | bytes):
+        return value
+    items = list(islice(items, _MOST_ITEMS + 1))
+    if len(items) > _MOST_ITEMS:
+        raise refusal(name, field, value)
+    return items
+
+
+def _tidy(name: str, field: FieldInfo, value: Any) -> Any:
     """Undo what is only spelling: letter case, `5e6` for a count, a list typed as text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if accepts(field, tuple):
-        if isinstance(value, str):
-            value = re.findall(r"[^\s,;()\[\]]+", value)
-        if isinstance(value, list | tuple):
+        value = listed(name, field, value)
+        if isinstance(value, list):
             return [item.lower() if isinstance(item, str) else item for item in value]
     elif isinstance(value, str):
         if accepts(field, Literal):

@@ -31,6 +31,14 @@ class ForageAECEnv(parallel_to_aec_wrapper):
     def max_cycles(self, max_cycles: int) -> None:
         self.env.max_cycles = max_cycles
 
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self.env._worlds.require_reset()
+        return super().agent_iter(max_iter)
+
+    def last(self, observe: bool = True) -> Any:
+        self.env._worlds.require_reset()
+        return super().last(observe)
+
     def step(self, action: Any) -> None:
         self.env._worlds.require_reset()
         if not self.agents:
@@ -51,8 +59,8 @@ class ForageAECEnv(parallel_to_aec_wrapper):
         if not isinstance(snapshot, TurnSnapshot):
             raise ValueError("this is no snapshot of an AEC environment")
         self.env.restore(snapshot.world)
-        vars(self).pop("_skip_agent_selection", None)
-        vars(self).update(copy.deepcopy(snapshot.turn))
+        self.__dict__.pop("_skip_agent_selection", None)
+        self.__dict__.update(copy.deepcopy(snapshot.turn))
 
 
 _LASTING = ("env", "metadata", "render_mode", "possible_agents", "state_space")

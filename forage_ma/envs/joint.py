@@ -31,7 +31,7 @@ class JointEnv(GymnasiumForm):
 
     def seed(self, seed: int | None = None) -> None:
         """Seed the episodes to come. EPyMARL calls this in place of `reset(seed=...)`."""
-        self._start(seed)
+        self.reset(seed=seed)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[tuple, dict]:
         observations, _ = self._start(seed)

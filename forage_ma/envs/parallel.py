@@ -40,7 +40,7 @@ def checked_action(who: str, action: Any, n_actions: int) -> int:
 class ForageParallelEnv(ParallelEnv):
     """All foragers act at once. Build it with `forage_ma.parallel_env`."""
 
-    metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {
         "name": "forage_v0",
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
@@ -76,7 +76,7 @@ class ForageParallelEnv(ParallelEnv):
         return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._bind()
 
     @property
@@ -192,6 +192,10 @@ class ForageParallelEnv(ParallelEnv):
         """Go back to a snapshot of this environment, or of one with the same options."""
         if not isinstance(snapshot, Snapshot) or snapshot.config != self.config:
             raise ValueError("this is no snapshot of an environment with these options")
+        # The engine would play an unchecked action for a living forager that `agents` left out.
+        alive = np.flatnonzero(snapshot.arrays.get("alive", ()))
+        if snapshot.agents and list(snapshot.agents) != list(map(forager_name, alive.tolist())):
+            raise ValueError("the snapshot's agents are not its living foragers")
         self._worlds.restore(snapshot.arrays)
         self.agents = list(snapshot.agents)
 

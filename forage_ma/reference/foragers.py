@@ -10,7 +10,7 @@ from forage_ma.engine.dice import PLAY, below, derived_seed, new_dice
 from forage_ma.engine.rules import shifted, slots
 from forage_ma.engine.state import GROUND, OCCUPIED, State
 from forage_ma.engine.worlds import Worlds, forager_name
-from forage_ma.errors import unknown
+from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps import FOOD, OBSTACLE
 
 REFERENCES = ("random", "nearest_food")
@@ -58,7 +58,7 @@ def _unstaffed(s: State, w: int, origin: Unsigned) -> int:
     rules, actions = s.rules[0], 0
     for action in range(rules.n_actions):
         cell = shifted(s, origin, rules.offset[rules.moves[action]])
-        if cell == origin or not s.grid[w, cell] & OCCUPIED:
+        if rules.moves[action] == 0 or not s.grid[w, cell] & OCCUPIED:
             actions |= 1 << action
     return actions
 
@@ -110,6 +110,8 @@ class ReferenceForagers:
 
     def act(self, observations: Mapping[str, Any], greedy: bool = False) -> dict[str, int]:
         """The next actions of the foragers named in `observations`, in a single environment."""
+        if self._worlds.n_worlds > 1 or not isinstance(observations, Mapping):
+            raise ValueError("act() takes one world's dict of observations: use actions() instead")
         actions = enumerate(self.actions()[0].tolist())
         return {name: action for i, action in actions if (name := forager_name(i)) in observations}
 
@@ -119,4 +121,7 @@ def reference_policy(name: str, env: Any, seed: int | None = None) -> ReferenceF
 
     Use `act(observations)` with an environment, and `actions()` with a batch.
     """
-    return ReferenceForagers(name, getattr(env, "unwrapped", env)._worlds, seed)
+    worlds = getattr(getattr(env, "unwrapped", env), "_worlds", None)
+    if not isinstance(worlds, Worlds):
+        raise ConfigError(f"env must be a forage_ma environment or batch, not {quoted(env)}")
+    return ReferenceForagers(name, worlds, seed)
