@@ -1,0 +1,82 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import forage_ma
+from tests.engine.playing import STARVING, STARVING_ACTIONS, STARVING_REWARDS
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def test_tuples_keep_their_length_and_the_last_rewards_through_extinction():
+    env = forage_ma.joint_env(observe=["position"], **STARVING)
+    env.reset(seed=0)
+    seen, rewards, terminated, truncated, infos = zip(
+        *(env.step(STARVING_ACTIONS) for _ in range(6)), strict=True
+    )
+    for i, earned in enumerate(STARVING_REWARDS):
+        assert [step[i] for step in rewards] == earned + [0] * (6 - len(earned))
+        assert [step[i].any() for step in seen] == [t < len(earned) for t in range(6)]
+    assert terminated == (False,) * 5 + (True,) and truncated == (False,) * 6
+    assert [info["alive"] for info in infos] == [3, 2, 1, 1, 1, 0]
+    with pytest.raises(RuntimeError, match="episode is over"):
+        env.step(STARVING_ACTIONS)
+
+
+def test_time_running_out_on_a_survivor_is_truncation():
+    env = forage_ma.joint_env(max_cycles=3, **STARVING)
+    env.reset(seed=0)
+    assert [env.step(STARVING_ACTIONS)[2:4] for _ in range(3)][-1] == (False, True)
+
+
+def test_the_info_counts_the_food_of_this_episode():
+    env = forage_ma.joint_env(map="*FF|*F.")
+    for _ in range(2):
+        assert env.reset()[1] == {"food": 0, "alive": 2}
+        assert [env.step([3, 3])[4]["food"] for _ in range(2)] == [2, 3]
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+def test_it_follows_epymarls_convention_when_made_by_name(scenario, one_hot):
+    env = gymnasium.make("forage_ma/ForageJoint-v0", scenario=scenario, one_hot=one_hot)
+    env = gymnasium.wrappers.TimeLimit(env, 60)
+    n_agents = env.unwrapped.n_agents
+    for space in env.observation_space, env.action_space:
+        assert isinstance(space, spaces.Tuple) and len(space) == n_agents
+    env.action_space.seed(0)
+    assert env.observation_space.contains(env.reset(seed=0)[0])
+    terminated = truncated = False
+    while not (terminated or truncated):
+        seen, rewards, terminated, truncated, info = env.step(env.action_space.sample())
+        assert env.observation_space.contains(seen)
+        assert type(rewards) is list and list(map(type, rewards)) == [float] * n_agents
+        assert type(terminated) is type(truncated) is bool
+        assert set(map(type, info.values())) == {int}
+
+
+def test_seed_decides_the_episodes_to_come():
+    def start(seed):
+        env = forage_ma.joint_env()
+        env.seed(seed)
+        env.reset()
+        return env.state().tolist()
+
+    assert start(1) == start(1) != start(2)
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [
+        ([0] * 3, "each of 4 foragers"),
+        (0, "each of 4 foragers"),
+        (np.zeros((4, 1), int), "each of 4 foragers"),
+        ([0, 9, 0, 0], "forager_1"),
+    ],
+)
+def test_bad_actions_are_named(actions, message):
+    env = forage_ma.joint_env()
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=message):
+        env.step(actions)
