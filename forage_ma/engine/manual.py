@@ -17,7 +17,7 @@ from forage_ma.engine.state import GROUND, OCCUPIED, Outcome
 # No episode ends here, so energy has to stop somewhere. A double still holds this exactly.
 MAX_ENERGY = 10**15
 
-_PLACE, _MOVE, _REMOVE, _END_ROUND, _LOOK, _MEET = range(6)
+_PLACE, _REMOVE, _LOOK, _MEET = range(4)
 _OUTCOMES = tuple(Outcome)
 # Options that leave the size of every array as it is.
 _ADJUSTABLE = (
@@ -35,14 +35,8 @@ def _apply(handle: Handle, operation: int, forager: int, argument: int) -> Any:
     s, w, n = handle.state, np.uint64(0), np.uint64(forager)
     if operation == _PLACE:
         rules.place(s, w, n, np.uint32(argument))
-    elif operation == _MOVE:
-        rules.move(s, w, n, np.uint8(argument))
-        s.energy[n] = min(max(s.energy[n], -MAX_ENERGY), MAX_ENERGY)
-        return np.int64(s.outcome[n])
     elif operation == _REMOVE:
         rules.remove(s, w, n)
-    elif operation == _END_ROUND:
-        rules.end_round(s, w)
     elif operation == _LOOK:
         return np.int64(view_word(s, w, n, 0))
     else:
@@ -53,11 +47,23 @@ def _apply(handle: Handle, operation: int, forager: int, argument: int) -> Any:
     return -1
 
 
+@counted_kernel
+def _move(handle: Handle, forager: int, direction: int, ends_round: bool) -> tuple:
+    """All that a server needs for one reply, in one call: each call costs a microsecond."""
+    s, w, n = handle.state, np.uint64(0), np.uint64(forager)
+    rules.move(s, w, n, np.uint8(direction))
+    s.energy[n] = min(max(s.energy[n], -MAX_ENERGY), MAX_ENERGY)
+    if ends_round:
+        rules.end_round(s, w)
+    return s.outcome[n], s.fitness[n], s.energy[n], s.alive[n], view_word(s, w, n, 0)
+
+
 class Moved(NamedTuple):
     outcome: Outcome
     fitness: float
     energy: int
     alive: bool
+    neighbours: bytes
 
 
 class ManualWorld:
@@ -93,20 +99,17 @@ class ManualWorld:
         cell = (y + config.sight) * (config.width + 2 * config.sight) + x + config.sight
         _apply(self._handle, _PLACE, int(forager), int(cell))
 
-    def move(self, forager: int, direction: int) -> Moved:
-        s, n = self._state, self._checked(forager)
-        if not s.alive.item(n):
+    def move(self, forager: int, direction: int, ends_round: bool = False) -> Moved:
+        """The end of a round brings back the food that is due, before the forager looks."""
+        n, direction = self._checked(forager), _checked_direction(direction)
+        if not self._state.alive[n]:
             raise ValueError(f"forager {forager} is not on the map")
-        outcome = _apply(self._handle, _MOVE, n, _checked_direction(direction))
+        outcome, fitness, energy, alive, view = _move(self._handle, n, direction, bool(ends_round))
         self._directions[n] = direction
-        return Moved(_OUTCOMES[outcome], s.fitness.item(n), s.energy.item(n), s.alive.item(n))
+        return Moved(_OUTCOMES[outcome], fitness, energy, alive, view.to_bytes(8, "little"))
 
     def remove(self, forager: int) -> None:
         _apply(self._handle, _REMOVE, self._checked(forager), 0)
-
-    def end_round(self) -> None:
-        """Bring back the food that is due, and advance the clock of `respawn_delay`."""
-        _apply(self._handle, _END_ROUND, 0, 0)
 
     def neighbours(self, forager: int) -> bytes:
         """The cell codes in directions 1 to 8. The config must observe `neighbours`."""

@@ -31,6 +31,10 @@ class Listed(NamedTuple):
     agents: int
     max_agents: int  # 0 is no limit
 
+    @property
+    def full(self) -> bool:
+        return 0 < self.max_agents <= self.agents
+
 
 class Sight(NamedTuple):
     outcome: str  # success, food, blocked or staffed; environ after `look`
@@ -93,7 +97,7 @@ class Client:
         worlds = self.worlds()
         for listed in worlds:
             if world in (listed.id, listed.name):
-                if 0 < listed.max_agents <= listed.agents:
+                if listed.full:
                     raise ServerError(f"the world {quoted(world)} is full")
                 self.ask(f"world load {listed.id}" + (f" {x} {y}" if x or y else ""))
                 return listed

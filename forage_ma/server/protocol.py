@@ -152,10 +152,11 @@ class AgentConversation(Conversation):
                 moved = world.move(forager, _DIRECTIONS[direction])
                 if not moved.alive:
                     return ""
-                view = _view(world, forager)
+                view = _view(world, forager, moved.neighbours)
                 return f"{_OUTCOMES[moved.outcome]} {as_word(moved.fitness)}:{view}"
             case ["environ"], (world, forager):
-                return f"102 environ 0:{_view(world, forager)}"
+                view = _view(world, forager, world.engine.neighbours(forager.slot))
+                return f"102 environ 0:{view}"
             case ["world", "list"], None:
                 return self._world_list()
             case ["world", "load", world_id], None:
@@ -190,11 +191,11 @@ class AgentConversation(Conversation):
         self._farewell(f"{_FATES[fate]}\r\n{GOOD_BYE}")
 
 
-def _view(world: World, forager: Forager) -> str:
-    engine, slot = world.engine, forager.slot
-    cells = engine.neighbours(slot).translate(_SYMBOLS).decode()
+def _view(world: World, forager: Forager, neighbours: bytes) -> str:
+    cells = neighbours.translate(_SYMBOLS).decode()
     if "*" not in cells:
         return cells
+    engine, slot = world.engine, forager.slot
     return "".join(
         f"*{world.foragers[engine.forager_beside(slot, direction)].number}" if cell == "*" else cell
         for direction, cell in enumerate(cells, 1)

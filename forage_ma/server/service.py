@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from forage_ma.config import WorldConfig
+from forage_ma.engine.manual import ManualWorld
 from forage_ma.errors import ForageError, quoted
 from forage_ma.scenarios import resolve, scenario_name
 from forage_ma.server import limits, logs
@@ -55,7 +56,7 @@ async def serve(
         with suppress(RuntimeError):  # It has stopped already, and its loop is closed.
             loop.call_soon_threadsafe(stopped.set)
 
-    _warm_up(universe)
+    _warm_up()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         stack.push_async_callback(_send_everyone_home, universe, agents, operators)
@@ -77,10 +78,11 @@ async def serve(
         await stopped.wait()
 
 
-def _warm_up(universe: Universe) -> None:
+def _warm_up() -> None:
     """Compile the engine, or load it, before any client has to wait for that."""
-    for world in universe.worlds.values():
-        world.engine.neighbours(0)
+    world = ManualWorld(WorldConfig())
+    world.place(0, 0, 0)
+    world.move(0, 0)
 
 
 @asynccontextmanager

@@ -166,14 +166,13 @@ class World:
 
     def move(self, forager: Forager, direction: int) -> Moved:
         """One move, at once. A forager that starves is put out."""
-        moved = self.engine.move(forager.slot, direction)
+        played = self._moves_in_round + 1
+        ends_round = played >= len(self.foragers) or not self.engine.config.respawn_delay
+        self._moves_in_round = 0 if ends_round else played
+        moved = self.engine.move(forager.slot, direction, ends_round)
         forager.moves += 1
         forager.fitness += moved.fitness
         forager.moved_at = time.monotonic()
-        self._moves_in_round += 1
-        if self._moves_in_round >= len(self.foragers) or not self.engine.config.respawn_delay:
-            self._moves_in_round = 0
-            self.engine.end_round()
         if not moved.alive:
             self._put_out(forager, Fate.DEAD)
         return moved

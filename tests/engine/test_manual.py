@@ -26,14 +26,17 @@ def test_moves_in_any_order_follow_the_plain_rules(config, seed):
     for forager, (x, y) in enumerate(starts):
         world.place(forager, x, y)
     for forager, direction in random.integers([config.n_agents, 9], size=(40, 2)).tolist():
-        if forager in plain.alive:
-            outcome, fitness, _ = plain.move(forager, direction)
-            expected = Outcome[outcome.upper()], fitness, plain.energy[forager]
-            assert world.move(forager, direction) == (*expected, forager in plain.alive)
-            assert list(world.neighbours(forager)) == plain.observation(forager)[:8]
-        if random.random() < 0.3:
-            world.end_round()
+        ends_round = random.random() < 0.3
+        if forager not in plain.alive:
+            continue
+        outcome, fitness, _ = plain.move(forager, direction)
+        moved = world.move(forager, direction, ends_round)
+        if ends_round:
             assert plain.regrow(set(map(tuple, np.argwhere(world.scene().cells.T == 2).tolist())))
+        view = bytes(plain.observation(forager)[:8])
+        energy, alive = plain.energy[forager], forager in plain.alive
+        assert moved == (Outcome[outcome.upper()], fitness, energy, alive, view)
+        assert world.neighbours(forager) == view
 
 
 def test_a_removed_forager_frees_its_cell_and_comes_back_fresh(world):
@@ -49,7 +52,7 @@ def test_a_removed_forager_frees_its_cell_and_comes_back_fresh(world):
 
 def test_payoffs_can_change_in_play_but_the_map_cannot(world):
     world.adjust(fitness_food=7, energy_food=1)
-    assert world.move(0, 3) == (Outcome.FOOD, 7, 1001, True)
+    assert world.move(0, 3)[:4] == (Outcome.FOOD, 7, 1001, True)
     with pytest.raises(ValueError, match="map cannot change"):
         world.adjust(map="....")
     with pytest.raises(ConfigError, match="fitness_food"):
