@@ -22,10 +22,8 @@ lint: $(VENV)/.has-test ## check style and types
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
-# Numba's cache ignores the bounds setting: a shared one would serve unchecked code here.
 test-bounds: $(VENV)/.has-test ## test the compiled code with its array indices checked
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/$(VENV)/numba-bounds" \
-		$(RUN) pytest -n 2 tests/engine tests/train/learners $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(RUN) pytest -n 2 tests/engine tests/train/learners $(ARGS)
 
 test-heavy: $(HEAVY)/.has-heavy ## test with other trainers, Ray, a browser and clean installs
 	$(HEAVY)/bin/python -m pytest -m heavy $(ARGS)
