@@ -1,0 +1,156 @@
+"""The README and docs/ say only what works: their code, config files, commands and links."""
+
+import re
+import shlex
+import shutil
+import textwrap
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from forage_ma.flags import Parser
+from train.__main__ import COMMANDS, main
+from train.learners import ALGORITHMS
+from train.runs.config_file import read_config
+from train.runs.settings import settings_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(
+    r"(?:python[\d.]* -m ((?:train|forage_ma)\.\w+)|(?<![\w-])forage-ma (\w+))(.*)"
+)
+SHELLS = "sh", "bash", "shell", "console"
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(text, *languages):
+    """Each fenced block, after as many empty lines as keep its line numbers those of the page."""
+    return [
+        "\n" * text.count("\n", 0, block.start(3)) + textwrap.dedent(block[3])
+        for block in FENCE.finditer(text)
+        if block[2] in languages
+    ]
+
+
+def pages_with(*languages):
+    pages = [page for page in PAGES if not languages or blocks(read(page), *languages)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def example_run(tmp_path_factory):
+    run = tmp_path_factory.mktemp("docs") / "example"
+    flags = "--steps", "20000", "--eval-episodes", "5", "--no-pictures", "--out", str(run)
+    assert main(["qlearning", *flags]) == 0
+    return run
+
+
+@pages_with("python")
+def test_the_python_blocks_run(page, example_run, tmp_path, monkeypatch):
+    shutil.copytree(example_run, tmp_path / "results" / "runs" / "example")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for block in blocks(read(page), "python"):
+        exec(compile(block, page, "exec"), names)
+
+
+@pages_with("toml")
+def test_the_config_files_load(page, tmp_path):
+    for block in blocks(read(page), "toml"):
+        (tmp_path / "config.toml").write_text(block, encoding="utf-8")
+        config = read_config(tmp_path / "config.toml")
+        if map_file := config.get("world", {}).get("map_file"):
+            map_file.parent.mkdir(parents=True, exist_ok=True)
+            map_file.write_text("....F\n" * 10)
+        named = config.get("learner", {}).keys()
+        learners = [
+            a.options for a in ALGORITHMS.values() if named <= a.options.model_fields.keys()
+        ]
+        assert learners, f"no learner has all of {list(named)}"
+        settings_of(learners[0], config)
+
+
+def command_lines(text):
+    """Our commands in shell blocks and inline code, as the words that `forage-ma` would take."""
+    names = {module: name for name, (module, _) in COMMANDS.items()}
+    shell = "\n".join(blocks(text, *SHELLS)).replace("\\\n", " ")
+    inline = re.findall(r"`([^`]+)`", FENCE.sub("", text))
+    for line in shell.splitlines() + [span.replace("\n", " ") for span in inline]:
+        for part in re.split(r"&&| \| |; ", line):
+            if found := COMMAND.search(part):
+                words = [word.strip("[]") for word in shlex.split(found[3], comments=True)]
+                yield [names.get(found[1], found[1]) or found[2], *words]
+
+
+class Accepted(Exception):
+    pass
+
+
+@pytest.fixture
+def refusal(monkeypatch, capsys):
+    """Gives what a command says against its flags' names, if anything, without running it."""
+
+    def stop(*_):
+        raise Accepted
+
+    def refusal(words):
+        try:
+            main(words)
+        except Accepted:
+            return None
+        return f"{shlex.join(words)}: {capsys.readouterr().err}"
+
+    monkeypatch.setattr(Parser, "parse_args", stop)
+    return refusal
+
+
+@pages_with()
+def test_the_commands_and_their_flags_exist(page, refusal):
+    assert list(filter(None, map(refusal, command_lines(read(page))))) == []
+
+
+def test_a_misspelt_command_or_flag_would_be_noticed(refusal):
+    text = """
+Run `python -m train.zcz` or `forage-ma solve --gama 1`.
+```sh
+python -m train.qlearning --steps 5  # --no-flag
+cd x && .venv/bin/python -m forage_ma.play \\
+    --world.sigth 2
+```"""
+    said = list(map(refusal, command_lines(text)))
+    assert said[0] is None
+    for typo, message in zip(["sigth", "zcz", "gama"], said[1:], strict=True):
+        assert typo in message
+
+
+@pages_with()
+def test_the_make_targets_and_example_scripts_exist(page):
+    text = read(page)
+    code = "\n".join(blocks(text, *SHELLS) + re.findall(r"`([^`]+)`", FENCE.sub("", text)))
+    targets = re.findall(r"^([\w-]+):", read(ROOT / "Makefile"), re.MULTILINE)
+    assert set(re.findall(r"(?:^|&& )make ([a-z-]+)", code, re.MULTILINE)) <= set(targets)
+    paths = re.findall(r"\b(?:examples/\w+\.py|configs/[\w-]+\.toml)", code)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pages_with()
+def test_the_relative_links_resolve(page):
+    broken = []
+    for link in re.findall(r'(?:\]\(|(?:src|href)=")([^)"\s]+)', FENCE.sub("", read(page))):
+        if re.match(r"\w+:", link):
+            continue
+        name, _, anchor = unquote(link).partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
