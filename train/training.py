@@ -12,13 +12,11 @@ from forage_ma.options import allowed
 from train.report.terminal import ProgressWatcher, print_results
 from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher
 from train.runs.config_file import read_config
-from train.runs.folder import META, RunError, RunFolder, new_folder
+from train.runs.folder import META, RUNS, RunError, RunFolder, new_folder
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, Watcher, check_folder
 from train.runs.settings import DEFAULT_SCENARIO, RunOptions, Settings, settings_of
 from train.runs.signals import Interrupted, Signals
-
-RUNS = Path("results", "runs")
 
 
 def program(command: str) -> list[str]:

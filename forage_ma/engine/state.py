@@ -71,8 +71,8 @@ RULES = _record(
 )
 
 WORLD = _record(
-    ("rng", np.uint64),
     ("time", np.int64),
+    ("rng", np.uint64),  # not first, or Numba would warn that a world is a subtype of DICE
     ("living", np.int32),
     ("food", np.int32),  # on the map now
     ("first_eaten", np.uint32),  # the ring `State.eaten` starts here

@@ -89,7 +89,10 @@ def evaluate_policy(
 ) -> Solution:
     """The exact values of `policy`: probabilities by [y, x, action] or [y * width + x, action]."""
     world, table = _problem(scenario, gamma, options)
-    matrix = np.asarray(policy, np.float64)
+    try:
+        matrix = np.asarray(policy, np.float64)
+    except (TypeError, ValueError):
+        raise ConfigError(f"the policy must be an array of numbers, not {quoted(policy)}") from None
     shapes = table.rewards.shape, (*world.cells.shape, len(world.moves))
     if matrix.shape not in shapes:
         raise ConfigError(
@@ -166,7 +169,9 @@ def _solved(chain: sparse.csr_array, gains: np.ndarray) -> np.ndarray:
     """x = gains + chain @ x"""
     system = sparse.eye_array(len(gains), format="csc") - chain.tocsc()
     # The system is diagonally dominant. Pivoting on the diagonal keeps tiny values exact.
-    return splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0).solve(gains)
+    # Without the symmetric mode SuperLU reorders again, and takes minutes on a large map.
+    factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    return factors.solve(gains)
 
 
 def _values(table: Transitions, gamma: float, policy: np.ndarray) -> np.ndarray:
@@ -198,9 +203,9 @@ def _value_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]
 
 def _policy_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]:
     n_states, n_actions = table.rewards.shape
-    # Under a random walk every state feels the food, so the first improvement is already close.
-    values = _values(table, gamma, np.full(table.rewards.shape, 1 / n_actions))
-    actions, rounds = _q_values(table, gamma, values).argmax(axis=1), 1
+    # News of food travels one cell a round, so the first policy already takes the shortest paths.
+    steps_left = np.where(table.eats, 0, _steps_to_food(table)[table.following])
+    actions, rounds = steps_left.argmin(axis=1), 0
     while True:
         rounds += 1
         values = _values(table, gamma, np.eye(n_actions)[actions])
@@ -218,9 +223,13 @@ def _distances(chain: sparse.csr_array, goals: np.ndarray) -> np.ndarray:
     return csgraph.dijkstra(chain.T, indices=np.flatnonzero(goals), unweighted=True, min_only=True)
 
 
+def _steps_to_food(table: Transitions) -> np.ndarray:
+    return 1 + _distances(_chain(table, ~table.eats), table.eats.any(axis=1))
+
+
 def shortest_steps(table: Transitions) -> float:
     """The mean over the starts of the least number of steps to food."""
-    return float(1 + _distances(_chain(table, ~table.eats), table.eats.any(1))[table.starts].mean())
+    return float(_steps_to_food(table)[table.starts].mean())
 
 
 def expected_steps(table: Transitions, policy: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """PPO: rollouts over the slots of `sb3_vec_env`, and updates by Stable-Baselines3."""
 
+import copy
 import math
 from collections.abc import Mapping
 from itertools import pairwise
@@ -65,6 +66,10 @@ class PPOLearner(Learner):
         with memory_for(f"{n_networks:,} network(s)", needed, advice), torch.random.fork_rng([]):
             torch.manual_seed(derived_seed(settings.seed, LEARNER))
             self.models = [self._fast_model(where, n_networks) for _ in range(n_networks)]
+        # A rehearsal, which compiles off the run's clock.
+        fresh = copy.deepcopy(self.state())
+        self.advance(self.budget)
+        self.restore(fresh)
 
     def _model(self, policy: Any, device: Any, policy_options: dict[str, Any], **more: Any) -> PPO:
         passed = {name: getattr(self.options, name) for name in _PASSED_ON}

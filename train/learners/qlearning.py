@@ -121,8 +121,9 @@ class QLearner(Learner):
         )
         self.index = ViewIndex(self.worlds.senses.n_words)
         self.q = np.empty((0, self.worlds.n_actions))
+        self.recall(self.memory())
         self._rows = np.zeros(self.worlds.alive.size, np.uint32)
-        self.advance(Limit(0, 0))  # Compiles now, off the run's clock.
+        self.advance(Limit(0, 0))  # With the recall, this compiles off the run's clock.
 
     def _make_room(self) -> None:
         self.index.reserve(3 * len(self._rows))

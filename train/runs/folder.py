@@ -28,6 +28,7 @@ from train.runs.config_file import read_config, section
 from train.runs.settings import Settings, settings_of
 
 FORMAT = 1
+RUNS = Path("results", "runs")
 CONFIG, META, METRICS, SUMMARY = "config.toml", "meta.json", "metrics.csv", "summary.json"
 POLICY, CHECKPOINT = "policy.npz", "checkpoint.npz"
 _LOCK, _UNFINISHED = ".lock", ".unfinished"

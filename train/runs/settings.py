@@ -100,7 +100,7 @@ def settings_of(options: type[LearnerOptions] | None, *layers: dict[str, Any]) -
     top: dict[str, Any] = {}
     learner: dict[str, Any] = {}
     for layer in layers:
-        _check_names(layer, options)
+        check_names(layer, options)
         if "steps" in layer or "episodes" in layer:
             top.pop("steps", None)
             top.pop("episodes", None)
@@ -124,7 +124,8 @@ def settings_of(options: type[LearnerOptions] | None, *layers: dict[str, Any]) -
     )
 
 
-def _check_names(layer: dict[str, Any], options: type[LearnerOptions] | None) -> None:
+def check_names(layer: dict[str, Any], options: type[LearnerOptions] | None = None) -> None:
+    """Refuse a setting that is unknown, or in the wrong section."""
     known = ["scenario", *RunOptions.model_fields, "world", "learner"]
     for name in layer:
         if name in WorldConfig.model_fields:

@@ -1,0 +1,172 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.logger import Logger
+
+import forage_ma
+import train
+from tests.train.trained import command, new_run, trained
+from train.learners.ppo_rollout import NO_ROW
+from train.runs.evaluation import scores
+
+SMALL = {"n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
+
+
+def rollout(run):
+    return run.learner.collector.collect(run.policy())
+
+
+@pytest.mark.parametrize(
+    "world", [{}, {"sight": 3}, {"observe": ["neighbours", "position", "energy"], "one_hot": True}]
+)
+def test_loss_and_gradients_are_those_of_the_plain_policy(world):
+    options = SMALL | {"n_epochs": 1, "batch_size": 4_096, "max_grad_norm": 1e9}
+    run = trained("ppo", "regrow", world, options, steps=20_000)
+    run.learner.budget = run.learner.budget._replace(steps=10**6)
+    learner, samples = run.learner, rollout(run)
+    fast, senses = learner.models[0], learner.worlds.senses
+    views = learner.collector.index.views
+    # Stale log-probabilities, so that some ratios are clipped.
+    samples.log_probs[:] += np.random.default_rng(0).normal(0, 0.2, len(samples.rows))
+
+    env = forage_ma.sb3_vec_env("regrow", n_worlds=16, **world)
+    plain = PPO("MlpPolicy", env, n_steps=32, batch_size=4_096, n_epochs=1, max_grad_norm=1e9)
+    plain.ent_coef, plain.vf_coef = fast.ent_coef, fast.vf_coef
+    plain.set_logger(Logger(None, []))
+    plain.policy.load_state_dict(fast.policy.state_dict())
+    buffer = plain.rollout_buffer
+    assert type(buffer) is RolloutBuffer
+    observations = senses.observations(views[samples.rows])
+    for name, array in (samples._asdict() | {"observations": observations}).items():
+        if name != "rows":
+            getattr(buffer, name)[:] = array.reshape(getattr(buffer, name).shape)
+    buffer.full = True
+
+    fast.rollout_buffer.fill(samples, views, senses, learner.dice)
+    fast.train()
+    plain.train()
+    assert plain.logger.name_to_value["train/clip_fraction"] > 0.1
+    for key, value in plain.logger.name_to_value.items():
+        if key.endswith(("loss", "kl", "fraction")):
+            assert fast.logger.name_to_value[key] == pytest.approx(value, rel=1e-4, abs=1e-6), key
+    for ours, theirs in zip(fast.policy.parameters(), plain.policy.parameters(), strict=True):
+        assert theirs.grad.abs().max() > 0
+        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
+
+
+def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
+    run = new_run("ppo", "famine", {"max_cycles": 40}, SMALL | {"n_steps": 100}, seed=3)
+    rollout(run)
+    collector, senses = run.learner.collector, run.learner.worlds.senses
+    trace, seen = collector.trace, senses.observations(collector.index.views)
+    env = forage_ma.sb3_vec_env("famine", n_worlds=16, seed=3, max_cycles=40)
+    observations, ends = env.reset(), set()
+    for t in range(100):
+        alive = env.alive
+        assert ((trace.rows[t] != NO_ROW) == alive).all()
+        assert (seen[trace.rows[t][alive]] == observations[alive]).all()
+        observations, rewards, dones, infos = env.step(trace.actions[t])
+        assert trace.rewards[t] == pytest.approx(rewards / 100)
+        assert (trace.goes_on[t] == (alive & ~dones)).all()
+        for slot in np.flatnonzero(dones):
+            following, info = trace.following[t, slot], infos[slot]
+            ends.add(info["TimeLimit.truncated"])
+            if info["TimeLimit.truncated"]:
+                assert (seen[following] == info["terminal_observation"]).all()
+            else:
+                assert following == NO_ROW
+    assert ends == {True, False}
+
+
+def test_advantages_are_those_that_sb3_computes():
+    run = new_run("ppo", "regrow", {"max_cycles": 10}, SMALL | {"gae_lambda": 0.9})
+    policy, options, samples = run.policy(), run.learner.options, rollout(run)
+    trace, index = run.learner.collector.trace, run.learner.collector.index
+    values = policy.outputs("critic", index.views, index.owners)[:, 0]
+    env = run.learner.env
+    buffer = RolloutBuffer(
+        32, env.observation_space, env.action_space, "cpu", 0.9, options.gamma, env.num_envs
+    )
+    ended = ~trace.goes_on[:32]
+    buffer.rewards[:] = trace.rewards[:32] + ended * options.gamma * values[trace.following[:32]]
+    buffer.values[:], buffer.episode_starts[1:] = values[trace.rows[:32]], ended[:-1]
+    buffer.compute_returns_and_advantage(torch.tensor(values[trace.rows[32]]), ended[-1])
+    np.testing.assert_allclose(samples.advantages, buffer.advantages[::-1].ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("ending", "bootstraps"),
+    [({"max_cycles": 1}, True), ({"drop_agents": True, "initial_energy": 1}, False)],
+)
+def test_time_outs_bootstrap_and_deaths_do_not(ending, bootstraps):
+    world = {"map": "*.", "moves": [0], "fitness_nomove": 1000} | ending
+    run = new_run("ppo", world=world, learner=SMALL | {"gamma": 0.5})
+    samples = rollout(run)
+    assert abs(samples.values[0]) > 0.01
+    assert samples.returns == pytest.approx(1 + bootstraps * 0.5 * samples.values)
+
+
+def test_dead_slots_are_in_neither_the_samples_nor_the_count():
+    run = new_run("ppo", "famine", learner=SMALL | {"n_steps": 100})
+    samples, trace = rollout(run), run.learner.collector.trace
+    living = np.count_nonzero(trace.rows[:100] != NO_ROW)
+    assert len(samples.rows) == run.learner.steps == living < 0.9 * 100 * 16 * 8
+    assert run.learner.collector.index.views.all()  # No view is the zeros of the dead.
+
+
+def test_each_independent_network_learns_from_its_own_forager_alone():
+    # Forager 0 has its food to the east and forager 1 to the west, and only positions are seen.
+    world = {"map": "*FOF*", "moves": [3, 7], "observe": ["energy"], "end_on_food": True}
+    run = trained("ppo", world=world, learner=SMALL | {"sharing": "independent"}, steps=20_000)
+    same_view = {"forager_0": [8], "forager_1": [8]}
+    assert run.policy().act(same_view, greedy=True) == {"forager_0": 0, "forager_1": 1}
+
+
+@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+def test_it_clearly_beats_random(scenario):
+    run = trained("ppo", scenario, learner={"n_steps": 16, "batch_size": 4_096}, steps=500_000)
+    world = run.settings.world
+    ours, random = scores(run.policy(), world, 30), scores("random", world, 30)
+    assert ours["food"] / ours["steps"] > 1.4 * random["food"] / random["steps"]
+    assert ours["return"] > random["return"] or ours["steps"] < random["steps"] / 5
+
+
+@pytest.mark.parametrize("others", ["random", "nearest_food"])
+def test_a_single_forager_learns_among_co_players_and_only_its_steps_count(others):
+    options = {"sharing": "single", "others": others, "n_worlds": 128, "batch_size": 2_048}
+    run = trained("ppo", "wood1", learner=options, steps=128 * 400)
+    world = run.settings.world
+    assert run.learner.episodes == 128 * 2
+    ours, random = (scores(player, world, 30, others=others) for player in (run.policy(), "random"))
+    assert ours["food"] > 2 * random["food"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "file"),
+    [("", "model.zip"), ("--learner.sharing independent", "model-forager_1.zip")],
+)
+def test_sb3_opens_the_exported_model_and_it_is_the_same_policy(tmp_path, flags, file):
+    assert command("ppo", tmp_path, f"--scenario famine --steps 60000 {flags}") == 0
+    model, policy = PPO.load(tmp_path / file), train.load_policy(tmp_path)
+    assert type(model.policy).__name__ == "ActorCriticPolicy"
+    env = forage_ma.parallel_env(policy.world)
+    for seed in range(20):
+        observations, _ = env.reset(seed=seed)
+        action, _ = model.predict(observations["forager_1"], deterministic=True)
+        assert action == policy.act(observations, greedy=True)["forager_1"]
+
+
+def test_making_a_learner_leaves_torchs_own_generator_alone():
+    before = copy.deepcopy(torch.get_rng_state())
+    trained("ppo", learner=SMALL, steps=1_000)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_device_that_is_not_there_is_named(tmp_path, capsys):
+    assert command("ppo", tmp_path / "run", "--device cuda:99") == 2
+    assert "'cuda:99' cannot be used" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()

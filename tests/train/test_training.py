@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.train.trained import assert_same_result, command
+from train.__main__ import COMMANDS, main
+from train.learners import ALGORITHMS
+from train.learners.ppo_learner import PPOLearner
+from train.runs.folder import CHECKPOINT, SUMMARY, RunFolder
+
+
+def test_a_pipe_gets_plain_lines_and_the_closing_table(tmp_path, capsys):
+    assert command("ppo", tmp_path, "--steps 400000") == 0
+    said = capsys.readouterr().out
+    assert "\x1b" not in said and "steps/s, return" in said
+    for row in "ppo (shared), sampled", "ppo (shared), greedy", "random", "nearest_food":
+        assert f"\n{row} " in said
+
+
+def test_a_terminal_gets_a_bar(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert command("qlearning", tmp_path, "--steps 100000") == 0
+    said = capsys.readouterr().out
+    assert "━" in said and "100%" in said and "table size" in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("--steps 0", "steps must be"),
+        ("--seed -1", "seed must be"),
+        ("--scenario regrwo", "'regrow'"),
+        ("--learner.gama 0.5", "--learner.gamma"),
+        ("--learner.gamma 2", "from 0 up to 1"),
+        ("--world.fitness-food nan", "fitness_food must be"),
+        ("--world.n-agents 9999", "9,999"),
+        ("--config absent.toml", "cannot read the config file absent.toml"),
+        ("--checkpoint-seconds nan", "0 or more"),
+        ("--learner.n-worlds 16000000 --world.n-agents 400", "does not fit in memory"),
+    ],
+)
+@pytest.mark.parametrize("name", ["ppo", "qlearning"])
+def test_nonsense_is_refused_before_anything_is_written(tmp_path, capsys, name, flags, reason):
+    assert command(name, tmp_path / "run", flags) == 2
+    assert reason in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_checkpoint(
+    tmp_path, capsys, monkeypatch
+):
+    advance = PPOLearner.advance
+
+    def diverging(learner, until):
+        if learner.steps:
+            learner.options = learner.options.model_copy(update={"reward_scale": 1e30})
+            learner.collector._options = learner.options
+        return advance(learner, until)
+
+    monkeypatch.setattr(PPOLearner, "advance", diverging)
+    assert command("ppo", tmp_path, "--steps 200000 --checkpoint-seconds 0") == 1
+    assert "loss became NaN or infinite" in capsys.readouterr().err
+    assert not (tmp_path / SUMMARY).exists()
+    assert np.isfinite(RunFolder(tmp_path).arrays(CHECKPOINT)["learner.critic.0.weight"]).all()
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_tensorboard_gets_the_metrics_and_changes_no_result(tmp_path, name):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    flags = "--scenario crowd --world.max-cycles 10 --steps 70000"
+    assert command(name, tmp_path / "logged", f"{flags} --tensorboard") == 0
+    assert command(name, tmp_path / "plain", flags) == 0
+    assert_same_result(tmp_path / "logged", tmp_path / "plain")
+    events = EventAccumulator(str(tmp_path / "logged" / "tensorboard")).Reload()
+    metrics = RunFolder(tmp_path / "logged").metrics()
+    assert set(events.Tags()["scalars"]) == set(metrics) - {"steps"}
+    logged = [(event.step, event.value) for event in events.Scalars("return")]
+    np.testing.assert_allclose(logged, np.c_[metrics["steps"], metrics["return"]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_is_listed_and_has_help(name, capsys):
+    assert main([]) == 0
+    assert f"forage-ma {name} " in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="0"):
+        main([name, "--help"])
+    assert f"python -m {COMMANDS[name][0]}" in capsys.readouterr().out
+
+
+def test_opening_a_ppo_run_needs_no_torch(tmp_path):
+    assert command("ppo", tmp_path, "--steps 100") == 0
+    code = f"import sys, train; train.load_policy({str(tmp_path)!r}); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

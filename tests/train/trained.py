@@ -1,0 +1,39 @@
+"""Short runs for tests, in memory or in a folder."""
+
+from importlib import import_module
+
+import numpy as np
+
+from train.learners import ALGORITHMS
+from train.runs.folder import POLICY, RunFolder
+from train.runs.loop import Run
+from train.runs.settings import settings_of
+
+
+def new_run(algorithm, scenario="wood1", world=None, learner=None, **top):
+    layer = {"scenario": scenario, "world": world or {}, "learner": learner or {}} | top
+    return Run(ALGORITHMS[algorithm], settings_of(ALGORITHMS[algorithm].options, layer))
+
+
+def trained(*arguments, **options):
+    run = new_run(*arguments, **options)
+    while run.learner.progress < 1:
+        run.learner.advance(run.learner.budget)
+    return run
+
+
+def command(algorithm, out, flags=""):
+    """The exit status of `python -m train.ALGORITHM`, with few test episodes and no pictures."""
+    fixed = ["--out", str(out), "--no-pictures", "--eval-episodes", "2"]
+    return import_module(f"train.{algorithm}").main([*fixed, *flags.split()])
+
+
+def assert_same_result(one, other):
+    """Policy, metrics and summary agree bit for bit, timings aside."""
+
+    def result(path):
+        folder = RunFolder(path)
+        timeless = {"seconds": None}
+        return folder.arrays(POLICY), folder.metrics() | timeless, folder.summary() | timeless
+
+    np.testing.assert_equal(result(one), result(other))
