@@ -19,6 +19,7 @@ from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.limits import MAX_CYCLES
 from forage_ma.render.frames import Painter, save_gif
+from forage_ma.render.shading import short_number, value_range
 from forage_ma.render.terminal import Terminal, open_screen
 from forage_ma.render.window import Window
 from train import RunPolicy, load_policy
@@ -41,10 +42,16 @@ class Replay:
 
     def __init__(self, policy: RunPolicy, greedy: bool, most_steps: int) -> None:
         self._policy, self._greedy, self._most_steps = policy, greedy, most_steps
+        self.cells = policy.world.cells
 
     @cached_property
     def values(self) -> np.ndarray:
         return self._policy.on_map()[1]
+
+    @cached_property
+    def scale(self) -> str:
+        """What a caption adds under the values, because small cells show no numbers."""
+        return "   values {} to {}".format(*map(short_number, value_range(self.values)))
 
     def episode(self, number: int) -> Generator[Moment]:
         policy, worlds = self._policy, Worlds(self._policy.world, auto_reset=False)
@@ -96,8 +103,9 @@ class Viewer:
         while not screen.closed:
             pace = "paused" if self._paused else f"{self._fps:g} steps/s"
             caption = moment.caption.replace("\n", f"   [{pace}]\n")
-            values = self._replay.values if self._overlay else None
-            screen.show(moment.scene, f"{caption}\n{_HELP}", values)
+            replay = self._replay
+            values, scale = (replay.values, replay.scale) if self._overlay else (None, "")
+            screen.show(moment.scene, f"{caption}{scale}\n{_HELP}", values)
             due = since + (4 if moment.last else 1) / self._fps
             match self._key(np.inf if self._paused else due):
                 case None:
@@ -128,11 +136,13 @@ class Viewer:
         return self._keys.pop(0) if self._keys else None
 
 
-def _frames(replay: Replay, episodes: range, painter: Painter) -> Generator[Image.Image]:
+def _frames(replay: Replay, episodes: range, overlay: bool) -> Generator[Image.Image]:
+    values, scale = (replay.values, replay.scale) if overlay else (None, "")
+    painter = Painter(replay.cells, values)
     for number in episodes:
         with closing(replay.episode(number)) as moments:
             for moment in moments:
-                yield painter.frame(moment.scene, moment.caption)
+                yield painter.frame(moment.scene, moment.caption + scale)
 
 
 def _write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
@@ -187,9 +197,8 @@ def main(arguments: Arguments) -> None:
             viewer = Viewer(screen, replay, flags.fps, flags.paused, flags.values)
             viewer.play(range(flags.episode, flags.episode + count))
         return
-    painter = Painter(policy.world.cells, replay.values if flags.values else None)
     episodes = range(flags.episode, flags.episode + (count or 1))
-    with closing(_frames(replay, episodes, painter)) as frames:
+    with closing(_frames(replay, episodes, flags.values)) as frames:
         if flags.gif:
             _write_gif(frames, flags.gif, flags.fps)
         else:

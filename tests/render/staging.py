@@ -9,9 +9,11 @@ import sys
 import termios
 import time
 from contextlib import contextmanager
+from itertools import combinations
 
 import numpy as np
 import pygame
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import forage_ma
 from forage_ma.engine.worlds import Worlds
@@ -34,6 +36,23 @@ def played(actions=(), scenario="wood1", **options):
 def where(image, colour):
     """The (y, x) of the pixels of exactly this colour."""
     return np.argwhere((np.asarray(image) == rgb(colour)[0]).all(axis=2))
+
+
+def assert_labels_are_readable(figure):
+    """All of a figure's text is on the page, and none of it overlaps."""
+    FigureCanvasAgg(figure).draw()
+    labels = [*figure.texts, *figure.legends]
+    for axes in figure.axes:
+        labels += [*axes.texts, axes.title] if axes.get_title() else axes.texts
+        for axis in axes.xaxis, axes.yaxis:
+            low, high = sorted(axis.get_view_interval())
+            ticks = [tick for tick in axis.get_majorticklabels() if tick.get_text()]
+            index = axis is axes.yaxis
+            labels += [tick for tick in ticks if low <= tick.get_position()[index] <= high]
+            labels += [axis.label] if axis.label.get_text() else []
+    boxes = [label.get_window_extent() for label in labels]
+    assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def no_display(monkeypatch):

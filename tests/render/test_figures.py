@@ -1,7 +1,6 @@
 import io
 import subprocess
 import sys
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from forage_ma import ConfigError, policy_figure, world_config
 from forage_ma.render import palette
 from forage_ma.render.figures import visits_figure
 from forage_ma.render.shading import rgb
+from tests.render.staging import assert_labels_are_readable
 
 TEXTBOOK = "textbook"
 
@@ -92,20 +92,7 @@ def test_labels_stay_on_the_page_and_apart(width, height):
     values = np.random.default_rng(0).normal(0, 30_000, (height, width))
     policy = np.full((height, width, 9), 1 / 9)
     title = "a long title with $ signs $\\oops{ " * 3
-    figure = policy_figure(world, policy, values, [(0, 0)], title=title)
-    pixels(figure)
-    labels = [*figure.texts, *figure.legends]
-    for axes in figure.axes:
-        labels += axes.texts
-        for axis in axes.xaxis, axes.yaxis:
-            low, high = sorted(axis.get_view_interval())
-            ticks = [tick for tick in axis.get_majorticklabels() if tick.get_text()]
-            index = axis is axes.yaxis
-            labels += [tick for tick in ticks if low <= tick.get_position()[index] <= high]
-            labels += [axis.label] if axis.label.get_text() else []
-    boxes = [label.get_window_extent() for label in labels]
-    assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
-    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert_labels_are_readable(policy_figure(world, policy, values, [(0, 0)], title=title))
 
 
 @pytest.mark.parametrize("values", [np.zeros(25), np.full(25, np.nan), [np.inf] + [1] * 24])

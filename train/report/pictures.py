@@ -18,12 +18,13 @@ from train.runs.evaluation import episode_scenes, visits
 from train.runs.folder import RunFolder
 from train.runs.policy import RunPolicy
 
-_CURVES = {"return": "Return per forager and episode", "food": "Food per forager and episode"}
-# The third curve is the first of these that the learner logs.
-_THIRD = {
+_CURVES = {
+    "return": "Return per forager and episode",
+    "food": "Food per forager and episode",
     "epsilon": "Exploration rate ε",
     "temperature": "Temperature",
     "entropy": "Entropy of the policy (nats)",
+    "generality": "Share of wildcards in the rules",
     "episode_steps": "Steps per forager and episode",
 }
 _REPLAY_STEPS, _PATH_STEPS, _VISIT_MOVES, _MOST_VIEW_WORDS = 80, 40, 100_000, 500_000
@@ -54,8 +55,7 @@ def replay_scenes(policy: RunPolicy) -> list[Scene]:
 
 
 def curves_figure(metrics: Mapping[str, np.ndarray], title: str) -> Figure:
-    third = next(({name: text} for name, text in _THIRD.items() if name in metrics), {})
-    curves = _CURVES | third
+    curves = {name: _CURVES[name] for name in ("return", "food", _third_curve(metrics))}
     figure = Figure((11, 3.2), dpi=130, facecolor=palette.WHITE)
     figure.suptitle(title, fontsize=12, parse_math=False)
     margins = {"left": 0.075, "right": 0.975, "bottom": 0.16, "top": 0.79, "wspace": 0.3}
@@ -79,12 +79,22 @@ def curves_figure(metrics: Mapping[str, np.ndarray], title: str) -> Figure:
     return figure
 
 
+def _third_curve(metrics: Mapping[str, np.ndarray]) -> str:
+    """How the learner explores. ZCS has no such figure, and is judged by its steps to food."""
+    for name in "epsilon", "temperature", "entropy":
+        if name in metrics:
+            return name
+    flat = len(np.unique(metrics["episode_steps"])) == 1
+    return "generality" if flat and "generality" in metrics else "episode_steps"
+
+
 def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     """The policy and its values, with forager 0's path through the first of the `scenes`."""
     world = policy.world
     walked = [scene for scene in scenes if not scene.time or scene.outcome[0] != Outcome.NONE]
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
-    note = f"\npath: {len(path) - 1} steps of forager 0 in a test episode" if path else ""
+    steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
+    note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
     if world.cells.size * Senses(world).n_words > _MOST_VIEW_WORDS:
         title = f"{policy.label}: too large a world to ask the policy on every cell{note}"
         return policy_figure(world, path=path, title=title)
