@@ -1,0 +1,86 @@
+"""Remake the pictures of the README and the docs, in docs/pictures. It trains PPO once."""
+
+import io
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+import forage_ma
+from forage_ma.flags import Arguments, Parser, command
+from forage_ma.render.frames import write_gif
+from train import load_policy, ppo
+from train.runs.evaluation import episode_scenes
+
+_GIF_STEPS, _SCENARIO_STEPS = 80, 100
+
+
+def save_small(picture: Image.Image, path: Path) -> None:
+    picture.convert("RGB").save(path, optimize=True)
+
+
+def drawn(figure: Figure) -> Image.Image:
+    file = io.BytesIO()
+    figure.savefig(file, format="png")
+    return Image.open(file)
+
+
+def scenario_picture(name: str) -> Image.Image:
+    """Nearest-food foragers in mid-episode, or a lone forager at its start."""
+    env = forage_ma.parallel_env(name, render_mode="rgb_array")
+    observations, _ = env.reset(seed=0)
+    policy = forage_ma.reference_policy("nearest_food", env, seed=0)
+    for _ in range(_SCENARIO_STEPS if len(env.agents) > 1 else 0):
+        observations, *_ = env.step(
+            policy.act({agent: observations[agent] for agent in env.agents})
+        )
+    return Image.fromarray(env.render())
+
+
+def key_picture() -> Image.Image:
+    """Every symbol of a frame, in the order in which docs/pictures.md lists them."""
+    options = {"respawn_delay": 8, "initial_energy": 14, "energy_food": 14}
+    env = forage_ma.parallel_env(map="*O.**.F.*F.", render_mode="rgb_array", **options)
+    env.reset(seed=0)
+    for eater in 3, 3, 0, 0:
+        env.step(dict(zip(env.agents, (3, 3, 0, eater), strict=True)))
+    return Image.fromarray(env.render())
+
+
+def optimum_picture() -> Image.Image:
+    best = forage_ma.solve("textbook", gamma=0.9)
+    return drawn(forage_ma.policy_figure("textbook", best.policy, best.values, best.path()))
+
+
+def save_run_pictures(run: Path, out: Path) -> None:
+    for name in "curves.png", "policy.png", "visits.png":
+        save_small(Image.open(run / name), out / name)
+    scenes = list(islice(episode_scenes(load_policy(run)), _GIF_STEPS + 1))
+    captions = (f"regrow: 8 foragers share one PPO policy   step {scene.time}" for scene in scenes)
+    write_gif(scenes, out / "regrow.gif", captions=captions)
+
+
+@command
+def main(arguments: Arguments) -> int:
+    parser = Parser("python docs/make_pictures.py", __doc__)
+    parser.add_argument("--seed", default="0", metavar="N", help="Of the PPO run; default 0.")
+    flags = parser.read(arguments)
+    out = Path(__file__).with_name("pictures")
+    out.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as run:
+        if status := ppo.main(["--scenario", "regrow", "--seed", flags.seed, "--out", run]):
+            return status
+        save_run_pictures(Path(run), out)
+    for name in forage_ma.SCENARIOS:
+        save_small(scenario_picture(name), out / f"{name}.png")
+    save_small(key_picture(), out / "key.png")
+    save_small(optimum_picture(), out / "optimum.png")
+    print(f"Pictures saved in {out}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
