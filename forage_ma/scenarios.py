@@ -76,7 +76,7 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
 
 def scenario_name(typed: object) -> str:
     """The scenario that a user means, whatever the letter case."""
-    name = typed.strip().lower().replace("_", "-") if isinstance(typed, str) else None
+    name = typed.strip().lower().replace("_", "-") if isinstance(typed, str) else ""
     if name not in SCENARIOS:
         raise unknown("scenario", typed, SCENARIOS)
     return name

@@ -25,8 +25,8 @@ def main(arguments: Arguments) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print("Each command takes --help, and runs in either form:\n")
-        for name, (module, purpose) in COMMANDS.items():
-            print(f"  python -m {module:<17} forage-ma {name:<10} {purpose}")
+        for name, (path, purpose) in COMMANDS.items():
+            print(f"  python -m {path:<17} forage-ma {name:<10} {purpose}")
         return 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)

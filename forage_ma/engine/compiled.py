@@ -6,7 +6,7 @@ reference counting, which would cost more than a move does, so it cannot allocat
 
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,13 +20,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Unsigned = Any
 ONE: Unsigned = np.uint64(1)
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_compiler: Any = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
 
 
-def primitive(function: Function) -> Function:
-    """A function that only compiled code calls. It is inlined there."""
-    compiled = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compiled(function))
+def primitive(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that only compiled code calls. It is inlined there, and Numba checks the types."""
+    return _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 
 def kernel(function: Function) -> Function:
@@ -47,12 +46,13 @@ def _cached(function: Function, **options: bool) -> Function:
     # Numba renews its cache when the function's own file changes, but not when a callee's file or
     # the bounds checks do. The name is part of the cache's key, so it carries those.
     folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
-    stamp = "".join(map(_checksum, folders)) + ("_checked" if numba.config.BOUNDSCHECK else "")
+    checked = "_checked" if cast(Any, numba.config).BOUNDSCHECK else ""
+    stamp = "".join(map(_checksum, folders)) + checked
     function.__qualname__ += f"_{stamp}"
     try:
-        compiled = numba.njit(cache=True, nogil=True, **options, **_OPTIONS)(function)
+        compiled = _compiler(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # Neither the package nor the home folder can be written to.
-        compiled = numba.njit(nogil=True, **options, **_OPTIONS)(function)
+        compiled = _compiler(nogil=True, **options)(function)
     return cast(Function, compiled)
 
 

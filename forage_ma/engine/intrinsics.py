@@ -3,10 +3,11 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+# Numba supplies an intrinsic's first argument, which its annotations do not say.
+intrinsic: Any = extending.intrinsic
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 

@@ -224,7 +224,7 @@ def _distances(chain: sparse.csr_array, goals: np.ndarray) -> np.ndarray:
 
 
 def _steps_to_food(table: Transitions) -> np.ndarray:
-    return 1 + _distances(_chain(table, ~table.eats), table.eats.any(axis=1))
+    return 1 + _distances(_chain(table, ~table.eats), np.any(table.eats, axis=1))
 
 
 def shortest_steps(table: Transitions) -> float:

@@ -75,7 +75,7 @@ class PPOLearner(Learner):
         passed = {name: getattr(self.options, name) for name in _PASSED_ON}
         policy_options = policy_options | {"net_arch": list(self.options.net_arch)}
         # The sizes are set afterwards: SB3 would warn of a short last minibatch, and ours has none.
-        sizes = {"n_steps": 2, "batch_size": 2}
+        sizes: dict[str, Any] = {"n_steps": 2, "batch_size": 2}
         model = PPO(
             policy, self.env, device=device, policy_kwargs=policy_options, **passed | sizes, **more
         )

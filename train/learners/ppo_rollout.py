@@ -87,7 +87,7 @@ def _step(
     step_worlds(s, out, np.int64(0), len(s.worlds))
     count_step(s, out, tally)
     for n in range(np.uint64(len(rows))):
-        following = NO_ROW
+        following = np.int64(NO_ROW)
         if rows[n] != NO_ROW and not out.terminated[n]:
             owner = index.owners[np.uint32(rows[n])]
             following = np.int64(row_of(index, owner, out.final_views, n))

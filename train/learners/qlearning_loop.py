@@ -57,9 +57,9 @@ def _epsilon_greedy(q: np.ndarray, row: Unsigned, epsilon: float, dice: Any) -> 
         ties += q[row, action] == best
     draw = uniform(dice)
     if ties > 1:
-        choice = np.int64(below(dice, q.shape[1]))
+        choice = int(below(dice, q.shape[1]))
         while q[row, choice] < best:
-            choice = np.int64(below(dice, q.shape[1]))
+            choice = int(below(dice, q.shape[1]))
     # A draw below epsilon is uniform below it, so it also serves to pick the random action.
     return min(int(draw / epsilon * q.shape[1]), q.shape[1] - 1) if draw < epsilon else choice
 

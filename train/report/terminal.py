@@ -56,7 +56,8 @@ class ProgressWatcher(Watcher):
         if self._console.is_terminal:
             columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
             self._bar = Progress(*columns, TextColumn("{task.description}"))
-            self._task = self._bar.add_task("", total=1.0, completed=learner.progress)
+            self._task = self._bar.add_task("", total=1.0)
+            self._bar.update(self._task, completed=learner.progress)
             self._live = Live(self._bar, console=self._console, refresh_per_second=5)
             self._live.start()
 

@@ -37,7 +37,7 @@ def _chooser(player: Player, worlds: Worlds, seed: int, greedy: bool) -> Callabl
         return lambda acting: policy._choose(worlds.views[acting], acting.nonzero()[1], greedy)
 
     def ask(acting: np.ndarray) -> list[int]:
-        names = [forager_name(i) for i in acting.nonzero()[1]]
+        names = [forager_name(i) for i in acting.nonzero()[1].tolist()]
         seen = worlds.senses.observations(worlds.views[acting])
         actions = player.act(dict(zip(names, seen, strict=True)), greedy=greedy)
         return [checked_action(name, actions.get(name), worlds.n_actions) for name in names]

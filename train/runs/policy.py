@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -84,7 +85,9 @@ class RunPolicy(ABC):
 
     def _choose(self, views: np.ndarray, foragers: np.ndarray, greedy: bool) -> np.ndarray:
         odds = self._by_view(
-            views, foragers, lambda *key: self._probabilities(*key, greedy).cumsum(1)
+            views,
+            foragers,
+            lambda seen, owners: self._probabilities(seen, owners, greedy).cumsum(1),
         )
         draws = self._generator.random(len(views)) * odds[:, -1]
         return (odds[:, :-1] <= draws[:, None]).sum(axis=1)
@@ -103,7 +106,7 @@ class RunPolicy(ABC):
         """
         world, views = self.world, lone_views(self.world)
         foragers = np.full(len(views), self._number(f"forager_{forager}"))
-        policy = self._by_view(views, foragers, lambda *key: self._probabilities(*key, greedy))
+        policy = self._by_view(views, foragers, partial(self._probabilities, greedy=greedy))
         policy = policy.astype(np.float64).reshape(*world.cells.shape, -1)
         values = self._by_view(views, foragers, self._values).astype(np.float64)
         values = values.reshape(world.cells.shape)

@@ -1,0 +1,84 @@
+"""Whole processes: the time to start, and the peak of memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from benchmarks.timing import Effort, Row, at_most
+
+FIRST_STEP = """
+import forage_ma
+env = forage_ma.parallel_env()
+env.reset(seed=0)
+env.step(dict.fromkeys(env.agents, 1))
+"""
+LARGE_WORLD = """
+import forage_ma, numpy
+env = forage_ma.parallel_env(map=forage_ma.tiled_woods(200, 200), n_agents=10_000)
+env.reset(seed=0)
+for actions in numpy.random.default_rng(0).integers(9, size=(200, 10_000)):
+    env.step(dict(zip(env.agents, actions.tolist())))
+"""
+# A child's own `ru_maxrss` starts at its parent's, so a small process stands between.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak if sys.platform == "darwin" else 1024 * peak)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+
+def seconds(*arguments: str, **variables: str) -> float:
+    start, environment = time.perf_counter(), os.environ | variables
+    subprocess.run([sys.executable, *arguments], env=environment, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def cost(*arguments: str) -> Cost:
+    start = time.perf_counter()
+    peak = int(subprocess.check_output([sys.executable, "-c", _MEASURED, *arguments]))
+    return Cost(time.perf_counter() - start, peak)
+
+
+def _default_run(effort: Effort, folder: str) -> list[str]:
+    return ["-m", "train.ppo", "--out", folder, *["--steps", "1000"] * effort.quick]
+
+
+def startup(effort: Effort) -> Iterator[Row]:
+    base = "import numpy, numba, pettingzoo"
+    seconds("-c", FIRST_STEP)
+    pairs = [(seconds("-c", FIRST_STEP), seconds("-c", base)) for _ in range(effort.rounds)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    ratio = statistics.median(one / other for one, other in pairs)
+    what = f"Import and first step against `{base}`"
+    yield at_most(what, ratio, 5, f"{ours:.2f} s against {theirs:.2f} s")
+
+
+def cold(effort: Effort) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        spent = seconds("-c", FIRST_STEP, NUMBA_CACHE_DIR=cache)
+    yield Row("Import and first step, with nothing compiled yet", f"{spent:.1f} s")
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
+        spent = seconds(*_default_run(effort, out), NUMBA_CACHE_DIR=cache)
+    yield Row("`python -m train.ppo`, with nothing compiled yet", f"{spent:.1f} s")
+
+
+def memory(effort: Effort) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        seconds("-m", "train.ppo", "--steps", "1", "--out", f"{folder}/compiling")
+        run = cost(*_default_run(effort, f"{folder}/measured"))
+    what, detail = "`python -m train.ppo`, the whole process", "tests and pictures included"
+    yield Row(what, f"{run.seconds:.1f} s", detail, "30 s or less", run.seconds <= 30)
+    peaks = {"that run": run, "10,000 foragers on 1,000×1,000 cells": cost("-c", LARGE_WORLD)}
+    for what, (_, peak) in peaks.items():
+        yield Row(f"Peak memory of {what}", f"{peak / 1e6:,.0f} MB", "", "under 1 GB", peak < 1e9)
