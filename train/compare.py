@@ -1,0 +1,121 @@
+"""Compare learners over seeds, with intervals.
+
+With no arguments: tabular Q-learning against PPO on regrow, 10 seeds. With --config: its learners
+in its scenarios. With run folders: just their report. With both: one report of all.
+"""
+
+import argparse
+import shlex
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from forage_ma.config import WorldConfig
+from forage_ma.errors import ConfigError
+from forage_ma.flags import Arguments, Parser, command, section_of
+from train.report.publishing import check_destination, publish
+from train.report.records import Record, find_runs, read_runs
+from train.runs.config_file import read_config
+from train.runs.folder import RunError, new_folder
+from train.runs.settings import DEFAULT_STEPS
+from train.runs.signals import Interrupted, Signals
+from train.sweeps.cluster import check_address
+from train.sweeps.job import Terms
+from train.sweeps.plan import Job, jobs_of, merged
+from train.sweeps.sweep import claimed, stored_config, train_all
+from train.training import RUNS, program
+
+_SETTINGS = "scenarios", "seeds", "steps", "eval_episodes", "pictures"
+
+
+def _parser() -> Parser:
+    parser = Parser("python -m train.compare [RUN_DIR ...]", __doc__)
+    add = parser.add_argument
+    add("folders", nargs="*", type=Path, metavar="RUN_DIR", help="A run, or a folder with runs.")
+    add("--config", type=Path, metavar="FILE", help="A TOML file; flags win over it.")
+    add("--scenario", "--scenarios", dest="scenarios", nargs="+", metavar="NAME")
+    add("--seeds", metavar="N", help="Seeds 0 to N - 1 for each learner; default 10.")
+    add("--steps", metavar="N", help=f"Every run's budget of moves; default {DEFAULT_STEPS:,}.")
+    add("--eval-episodes", metavar="N", help="Test episodes of each run.")
+    add("--out", type=Path, metavar="DIR", help=f"A new folder in {RUNS} by default.")
+    add("--resume", action="store_true", help="Take the settings from the comparison in --out.")
+    add("--jobs", type=int, metavar="N", help="Runs at a time; one for each CPU by default.")
+    add("--ray", metavar="ADDRESS", help="Run on Ray: HOST:PORT, auto, or local to start one.")
+    add("--checkpoint-seconds", type=float, default=10.0, metavar="S", help="Default 10.")
+    pictures = "Whether each run gets its own pictures. The report always has its figures."
+    add("--pictures", action=argparse.BooleanOptionalAction, help=pictures)
+    parser.add_options("world", WorldConfig)
+    return parser
+
+
+def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
+    """What to train, if anything."""
+    if flags.jobs is not None and flags.jobs < 1:
+        raise ConfigError(f"--jobs must be 1 or more, not {flags.jobs}")
+    if not flags.checkpoint_seconds >= 0:
+        raise ConfigError(f"--checkpoint-seconds must be 0 or more, not {flags.checkpoint_seconds}")
+    given = {name: value for name in _SETTINGS if (value := getattr(flags, name)) is not None}
+    given |= {"world": world} if (world := section_of(flags, "world")) else {}
+    if flags.config:
+        return merged(read_config(flags.config), given)
+    if flags.resume:
+        if flags.out is None:
+            raise ConfigError("--resume needs --out, the folder of the comparison to continue")
+        stored = stored_config(flags.out / "runs")
+        if stored is None and not given:
+            raise RunError(f"there is no comparison to resume in {flags.out}")
+        return merged(stored or {}, given)
+    if flags.folders and (given.keys() - {"pictures"} or flags.ray):
+        raise ConfigError("run folders are only reported on: to train beside them, add --config")
+    return None if flags.folders else merged(given)
+
+
+def _resumption(flags: argparse.Namespace, out: Path) -> str:
+    words = [*program("compare"), *map(str, flags.folders), "--resume", "--out", str(out)]
+    for name, default in ("jobs", None), ("ray", None), ("checkpoint_seconds", 10):
+        if getattr(flags, name) != default:
+            words += [f"--{name.replace('_', '-')}", str(getattr(flags, name))]
+    return shlex.join(words)
+
+
+def _trained(
+    jobs: list[Job], terms: Terms, flags: argparse.Namespace
+) -> tuple[list[Record], list[str]]:
+    """The finished runs of these jobs, and the names of the rest."""
+    failed = train_all(jobs, terms, flags.jobs, flags.ray)
+    done = {terms.runs / job.name: job.name for job in jobs if job.name not in failed}
+    records, unreadable = read_runs(done)
+    return records, failed + unreadable
+
+
+@command
+def main(arguments: Arguments) -> int:
+    typed = list(sys.argv[1:] if arguments is None else arguments)
+    flags = _parser().read(typed)
+    config = _config(flags)
+    jobs = jobs_of(config) if config else []
+    records, missing = read_runs(find_runs(flags.folders))
+    if not (jobs or records):
+        raise RunError("none of those folders holds a finished run")
+    if flags.ray is not None:
+        check_address(flags.ray)
+    out = flags.out or new_folder(RUNS, "compare")
+    check_destination(out)
+    terms = Terms(out / "runs", ["python", "-m", "train.compare", *typed], flags.checkpoint_seconds)
+    with claimed(terms.runs, config, jobs) if config else nullcontext():
+        try:
+            with Signals().caught():
+                trained, failed = _trained(jobs, terms, flags)
+                publish(trained + records, failed + missing, out)
+        except Interrupted as interruption:
+            if config:
+                print(
+                    f"\nInterrupted. The runs are saved; go on with:\n  {_resumption(flags, out)}"
+                )
+            return interruption.status
+    return 1 if failed or missing else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

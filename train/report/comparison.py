@@ -1,0 +1,199 @@
+"""Runs sorted into what may be compared: by world, and there by learner, budget and test."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from forage_ma.scenarios import resolve
+from train.report.naming import counted, distinctions
+from train.report.records import Record
+from train.report.statistics import Estimate, improvement, iqm
+
+ENOUGH_SEEDS = 10
+MOST_SHOWN = 8  # learners in a world's curves, pairings and replays
+_NARROW_SCALE = 0.05
+T = TypeVar("T")
+
+
+@dataclass
+class Entry:
+    """One learner's runs: a list for each world, of which only `overall` has more than one."""
+
+    label: str
+    strata: list[list[Record]]
+    _estimates: dict[tuple[str, str], Estimate] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> list[Record]:
+        return [run for stratum in self.strata for run in stratum]
+
+    @property
+    def seeds(self) -> int:
+        return len(self.strata[0])
+
+    def values(self, measure: str, play: str = "sampled") -> list[np.ndarray]:
+        return [np.array([run.scores[play][measure] for run in runs]) for runs in self.strata]
+
+    def iqm(self, measure: str, play: str = "sampled") -> Estimate:
+        if (measure, play) not in self._estimates:
+            self._estimates[measure, play] = iqm(self.values(measure, play))
+        return self._estimates[measure, play]
+
+    def mean(self, measure: str) -> float:
+        return float(np.concatenate(self.values(measure)).mean())
+
+    def beats(self, other: "Entry") -> Estimate:
+        return improvement(self.values("return"), other.values("return"))
+
+
+@dataclass
+class Ranking:
+    """The learners of one world, or of all, with the best first."""
+
+    title: str
+    entries: list[Entry]
+
+    @property
+    def runs(self) -> list[Record]:
+        return [run for entry in self.entries for run in entry.runs]
+
+    @property
+    def references(self) -> dict[str, dict[str, float]]:
+        """The reference foragers' measures, from the run that tested them longest."""
+        run = max(self.runs, key=lambda run: run.settings.eval_episodes)
+        return {name: run.scores[name] for name in ("nearest_food", "random")}
+
+    @property
+    def scaled(self) -> bool:
+        return all(math.isfinite(run.scores["sampled"]["score"]) for run in self.runs)
+
+    @property
+    def terms(self) -> str:
+        budgets = _each(run.budget for run in self.runs)
+        tests = _each(counted(run.settings.eval_episodes, "test episode") for run in self.runs)
+        return f"{' or '.join(budgets)} a run, {' or '.join(tests)}"
+
+
+class Comparison:
+    """`missing` names the runs that failed or could not be read."""
+
+    def __init__(self, records: Iterable[Record], missing: Iterable[str] = ()) -> None:
+        self.warnings: list[str] = []
+        if names := list(missing):
+            self.warnings.append(
+                f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
+                f"flatter their learners. Left out: {_some(names)}."
+            )
+        once = {run.path.resolve(): run for run in records}.values()
+        worlds = _grouped(once, lambda run: (run.settings.world, run.others))
+        self.worlds = [self._ranking(runs) for runs in worlds]
+        self.overall = _overall(self.worlds)
+        for world in self.worlds:
+            self.warnings += (f"{world.title}: {doubt}" for doubt in _doubts(world))
+        seeds = [entry.seeds for world in self.worlds for entry in world.entries]
+        if min(seeds) < ENOUGH_SEEDS:
+            self.warnings.append(
+                f"Fewer than {ENOUGH_SEEDS} seeds (as few as {min(seeds)}): bootstrap intervals "
+                "from so few runs are too narrow, and one run gives none."
+            )
+
+    def _ranking(self, runs: list[Record]) -> Ranking:
+        title, entries = _title(runs[0]), []
+        terms: list[Callable[[Record], str]] = [
+            lambda run: run.budget,
+            lambda run: counted(run.settings.eval_episodes, "test episode"),
+        ]
+        unequal = [term for term in terms if len(_each(map(term, runs))) > 1]
+        for family in _grouped(runs, lambda run: (run.algorithm, run.label)):
+            variants = _grouped(family, lambda run: (_options(run), *(t(run) for t in unequal)))
+            marks = distinctions([variant[0].settings.learner for variant in variants])
+            for variant, mark in zip(variants, marks, strict=True):
+                first = variant[0]
+                label = ", ".join([first.label, *mark, *(term(first) for term in unequal)])
+                entries.append(Entry(label, [self._one_per_seed(variant, f"{title}: {label}")]))
+        return Ranking(title, sorted(entries, key=lambda entry: -entry.iqm("return").value))
+
+    def _one_per_seed(self, runs: list[Record], whose: str) -> list[Record]:
+        seeds = _grouped(runs, lambda run: run.settings.seed)
+        if repeats := [run.name for same in seeds for run in same[1:]]:
+            self.warnings.append(
+                f"{whose} has the same seed more than once, which is no new evidence. The first "
+                f"of each counts. Left out: {_some(repeats)}."
+            )
+        return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
+
+
+def _overall(worlds: list[Ranking]) -> Ranking | None:
+    """Scores over several scenarios, if each has the same learners on the same terms."""
+    designs = {
+        (world.terms, frozenset((entry.label, entry.seeds) for entry in world.entries))
+        for world in worlds
+    }
+    scenarios = {world.runs[0].settings.scenario for world in worlds}
+    if not 1 < len(worlds) == len(scenarios) or len(designs) > 1:
+        return None
+    if not all(world.scaled and not _narrow(world) for world in worlds):
+        return None
+    learners = _grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
+    entries = [Entry(same[0].label, [entry.runs for entry in same]) for same in learners]
+    entries.sort(key=lambda entry: -entry.iqm("score").value)
+    return Ranking(f"All {len(worlds)} scenarios", entries)
+
+
+def _doubts(world: Ranking) -> Iterator[str]:
+    runs = world.runs
+    if len(budgets := _each(run.budget for run in runs)) > 1:
+        yield f"the budgets are unequal ({'; '.join(budgets)}), so this is no fair contest."
+    elif not runs[0].settings.steps:
+        yield "the budget is in episodes, so the runs made unequal numbers of moves."
+    tests = _grouped(runs, lambda run: run.settings.eval_episodes)
+    if len(tests) > 1:
+        yield (
+            "the runs had different numbers of test episodes. Each is scaled by the reference "
+            "foragers of its own test."
+        )
+    if any(len({run.scores["random"]["return"] for run in same}) > 1 for same in tests):
+        yield "the runs disagree on what random earns, so different versions may have made them."
+    if not world.scaled:
+        yield "nearest_food earns no more than random, so there is no scale for a score."
+    elif _narrow(world):
+        yield (
+            "random earns nearly as much as nearest_food, so scores say little here. Look at the "
+            "steps per episode."
+        )
+
+
+def _narrow(world: Ranking) -> bool:
+    high, low = (measures["return"] for measures in world.references.values())
+    return high - low < _NARROW_SCALE * abs(high)
+
+
+def _title(run: Record) -> str:
+    """The scenario, and whatever is not as the scenario has it."""
+    scenario = run.settings.scenario
+    _, changes = distinctions([dict(resolve(scenario)), dict(run.settings.world)])
+    return ", ".join([scenario, *changes, *[f"one forager among {run.others}"] * bool(run.others)])
+
+
+def _options(run: Record) -> str:
+    return json.dumps(run.settings.learner, sort_keys=True, default=str)
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _each(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))
+
+
+def _some(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

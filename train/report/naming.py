@@ -1,0 +1,40 @@
+"""Names that tell a comparison's worlds and learners apart."""
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_LONGEST_VALUE, _LONGEST_NAME = 32, 100
+
+
+def spelt(value: Any) -> str:
+    """An option's value on one short line. A map, or anything else as long, is its checksum."""
+    if isinstance(value, list | tuple):
+        text = f"[{' '.join(map(spelt, value))}]"
+    elif isinstance(value, bool):
+        text = str(value).lower()
+    else:
+        text = "unset" if value is None else str(value).removesuffix(".0")
+    return text if len(text) <= _LONGEST_VALUE and "|" not in text else _checksum(text)
+
+
+def distinctions(variants: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """For each set of options, `name=value` of those in which the sets are not all alike."""
+    names = dict.fromkeys(name for options in variants for name in options)
+    varied = [n for n in names if any(v.get(n) != variants[0].get(n) for v in variants)]
+    return [[f"{name}={spelt(options.get(name))}" for name in varied] for options in variants]
+
+
+def file_name(*words: str) -> str:
+    """One name that any file system, shell and link takes as it is."""
+    name = "-".join(re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII).strip("_") for word in words)
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}-{_checksum(name)}"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def _checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x}"

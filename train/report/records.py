@@ -1,0 +1,131 @@
+"""Finished runs, as a comparison reads them."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from forage_ma.engine.state import Outcome
+from train.report.naming import counted
+from train.runs.folder import CONFIG, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.settings import Settings
+
+OUTCOMES = [outcome.name.lower() for outcome in Outcome if outcome]
+MEASURES = ["return", "food", "steps", "success_rate", "survival", "gini"]
+SHARES = [f"{outcome}_share" for outcome in OUTCOMES]
+UNSTATED = "not stated"
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+    name: str  # how reports call the folder: never by an absolute path
+    algorithm: str
+    label: str
+    sharing: str
+    settings: Settings
+    versions: str
+    steps: int
+    seconds: float
+    scores: dict[str, dict[str, float]]  # by play or reference forager, then by measure
+    curve: np.ndarray  # (3, rows): steps, seconds and return in training; no rows without metrics
+
+    @property
+    def budget(self) -> str:
+        steps, episodes = self.settings.steps, self.settings.episodes
+        return counted(steps, "step") if steps else counted(episodes or 0, "episode")
+
+    @property
+    def others(self) -> str | None:
+        """The co-players, if the run trained and tested one forager among them."""
+        return str(self.settings.learner.get("others")) if self.sharing == "single" else None
+
+
+def find_runs(given: Sequence[Path]) -> dict[Path, str]:
+    """The run folders at or under each path, once each, with their names."""
+    found: dict[Path, tuple[Path, str]] = {}
+    for top in given:
+        if not top.is_dir():
+            advice = ": give a config file after --config" if top.suffix == ".toml" else ""
+            raise RunError(f"there is no run folder at {top}{advice}")
+        paths = list(_run_folders(top))
+        if not paths:
+            raise RunError(f"{top} is not a run folder, and holds none: there is no {META} in it")
+        for path in paths:
+            name = Path(top.resolve().name, path.relative_to(top)).as_posix()
+            found.setdefault(path.resolve(), (path, _printable(name)))
+    return dict(found.values())
+
+
+def _run_folders(top: Path) -> Iterator[Path]:
+    for folder, below, files in os.walk(top):
+        if META in files or {CONFIG, SUMMARY} <= {*files}:
+            below.clear()
+            yield Path(folder)
+        below.sort()
+
+
+def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
+    """The runs that can be read, and the names of the others, whose faults are printed."""
+    records, unreadable = [], []
+    for path, name in folders.items():
+        try:
+            records.append(_record(RunFolder(path), name))
+        except RunError as error:
+            print(f"error: {error}", file=sys.stderr)
+            unreadable.append(name)
+    return records, unreadable
+
+
+def _record(folder: RunFolder, name: str) -> Record:
+    summary, settings = folder.summary(), folder.settings()
+    with folder.reading(META) as path:
+        versions = json.loads(path.read_bytes())["versions"]
+        made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
+    with folder.reading(SUMMARY):
+        tests = summary["evaluation"] | summary["references"]
+        scores = {player: _measures(test) for player, test in tests.items()}
+    low, high = scores["random"]["return"], scores["nearest_food"]["return"]
+    for measures in scores.values():
+        measures["score"] = (measures["return"] - low) / (high - low) if high > low else math.nan
+    curve = np.empty((3, 0))
+    if folder.has(METRICS):
+        with folder.reading(METRICS):
+            metrics = folder.metrics()
+            curve = np.array([metrics[column] for column in ("steps", "seconds", "return")])
+    # Someone else's policy says how it is shared in its summary, in its name, or not at all.
+    label = _printable(summary["label"])
+    named = next((word for word in ("independent", "shared") if word in label.lower()), UNSTATED)
+    sharing = _printable(summary.get("sharing") or named)
+    if sharing not in label.lower():
+        label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
+    return Record(
+        path=folder.path,
+        name=name,
+        algorithm=_printable(summary["algorithm"]),
+        label=label,
+        sharing=sharing,
+        settings=settings,
+        versions=_printable(made_with),
+        steps=summary["steps"],
+        seconds=summary["seconds"],
+        scores=scores,
+        curve=curve[:, np.isfinite(curve).all(axis=0)],
+    )
+
+
+def _measures(test: dict[str, Any]) -> dict[str, float]:
+    values = [test[name] for name in MEASURES] + [test["outcomes"][name] for name in OUTCOMES]
+    if not all(map(math.isfinite, values)):
+        raise ValueError("it holds numbers that are not finite")
+    return dict(zip(MEASURES + SHARES, map(float, values), strict=True))
+
+
+def _printable(text: object) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in str(text)[:300])

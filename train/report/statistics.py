@@ -1,0 +1,67 @@
+"""The interquartile mean and the probability of improvement, with stratified bootstrap intervals.
+
+A stratum is one learner's runs in one world. Each is resampled on its own.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+RESAMPLES = 10_000
+_NUMBERS_AT_ONCE = 4_000_000
+
+Strata = Sequence[np.ndarray]  # each (..., runs)
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval, which is NaN if a stratum has only one run."""
+
+    value: Any
+    low: Any
+    high: Any
+
+
+def iqm(strata: Strata, resamples: int = RESAMPLES) -> Estimate:
+    """The mean of the runs that are left without the best quarter and the worst."""
+
+    def statistic(*samples: np.ndarray, axis: int) -> Any:
+        ordered = np.sort(np.concatenate(samples, axis), axis)
+        cut = ordered.shape[axis] // 4
+        return ordered[..., cut : ordered.shape[axis] - cut].mean(axis)
+
+    return _estimate(strata, statistic, resamples)
+
+
+def improvement(ours: Strata, theirs: Strata) -> Estimate:
+    """The chance that a run of ours beats one of theirs in the same world; a tie counts half."""
+
+    def statistic(*samples: np.ndarray, axis: int) -> Any:
+        chances = []
+        for x, y in zip(samples[: len(ours)], samples[len(ours) :], strict=True):
+            signs = np.sign(x[..., :, None] - y[..., None, :])
+            chances.append((1 + signs.mean(axis=(-2, -1))) / 2)
+        return np.mean(chances, axis=0)
+
+    pairs = max(x.size * y.size for x, y in zip(ours, theirs, strict=True))
+    return _estimate([*ours, *theirs], statistic, RESAMPLES, pairs)
+
+
+def _estimate(strata: Strata, statistic: Callable, resamples: int, work: int = 0) -> Estimate:
+    value = statistic(*strata, axis=-1)
+    if min(stratum.shape[-1] for stratum in strata) < 2 or not np.isfinite(value).all():
+        return Estimate(value, value * np.nan, value * np.nan)
+    work += sum(stratum.size for stratum in strata)
+    # Sorted and seeded, so that the same runs give the same report in whatever order they come.
+    result = stats.bootstrap(
+        [np.sort(stratum) for stratum in strata],
+        statistic,
+        n_resamples=resamples,
+        batch=max(1, _NUMBERS_AT_ONCE // work),
+        vectorized=True,
+        axis=-1,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    )
+    return Estimate(value, *result.confidence_interval)

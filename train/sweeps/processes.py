@@ -1,0 +1,101 @@
+"""Jobs on this machine's cores, in joblib's workers, each of which serves job after job."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+from joblib import Parallel, delayed
+
+from train.runs.signals import Interrupted, Signals
+from train.sweeps.job import Ending, Terms, attempt
+from train.sweeps.plan import Job
+
+_STOP = ".stop"
+
+
+class _Relay(Signals):
+    """Passes a signal on to the workers as a file, on seeing which they save and stop."""
+
+    def __init__(self, flag: Path) -> None:
+        super().__init__()
+        self.flag, self.deferred = flag, True
+
+    def _handle(self, number: int, frame: Any) -> None:
+        super()._handle(number, frame)
+        self.flag.touch()
+
+
+def run_in_processes(
+    jobs: list[Job], terms: Terms, workers: int, ended: Callable[[Ending], None]
+) -> None:
+    """Call `ended` as each job finishes or fails. Raises `Interrupted` once all are saved."""
+    relay, left = _Relay(terms.runs / _STOP), {job.name: job for job in jobs}
+
+    def survived(batch: list[Job]) -> bool:
+        try:
+            for ending in _endings(batch, terms, workers, relay):
+                if ending.interruption:
+                    relay.received = ending.interruption.args[0]
+                    relay.flag.touch()
+                elif ending.finished or ending.failure:
+                    del left[ending.job.name]
+                    ended(ending)
+        except BrokenExecutor:
+            return False
+        return True
+
+    relay.flag.unlink(missing_ok=True)
+    try:
+        with relay.caught():
+            while left and not relay.received and not survived(list(left.values())):
+                # One dead worker takes joblib's others with it. Of the jobs that were under way,
+                # only one that also dies alone is to blame.
+                for job in list(left.values())[:workers]:
+                    if not survived([job]) and not relay.received:
+                        del left[job.name]
+                        ended(Ending(job, failure="its process died, perhaps for lack of memory"))
+    finally:
+        relay.flag.unlink(missing_ok=True)
+    if relay.received:
+        raise Interrupted(relay.received)
+
+
+def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iterator[Ending]:
+    # With one worker joblib uses this very process, where a crash could not be reported.
+    size = min(workers, max(len(jobs), 2))
+    parallel = Parallel(size, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    calls = (delayed(_work)(job, terms, os.getpid()) for job in jobs if not relay.received)
+    # Workers inherit this, so that Ctrl-C does not make them print tracebacks as they start.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return parallel(calls)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _work(job: Job, terms: Terms, parent: int) -> Ending:
+    if os.getpid() != parent:
+        _follow(parent)
+    stopped = (terms.runs / _STOP).exists
+    return Ending(job) if stopped() else attempt(job, terms, stopped)
+
+
+@cache
+def _follow(parent: int) -> None:
+    """Make this worker end with its parent, which frees its run's lock, and not before."""
+
+    def watch() -> None:
+        worker = psutil.Process()
+        while any(process.pid == parent for process in worker.parents()):
+            time.sleep(0.25)
+        os._exit(1)
+
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
