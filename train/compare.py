@@ -17,14 +17,14 @@ from forage_ma.flags import Arguments, Parser, command, section_of
 from train.report.publishing import check_destination, publish
 from train.report.records import Record, find_runs, read_runs
 from train.runs.config_file import read_config
-from train.runs.folder import RunError, new_folder
+from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.settings import DEFAULT_STEPS
 from train.runs.signals import Interrupted, Signals
 from train.sweeps.cluster import check_address
 from train.sweeps.job import Terms
 from train.sweeps.plan import Job, jobs_of, merged
 from train.sweeps.sweep import claimed, stored_config, train_all
-from train.training import RUNS, program
+from train.training import program
 
 _SETTINGS = "scenarios", "seeds", "steps", "eval_episodes", "pictures"
 

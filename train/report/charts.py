@@ -87,8 +87,9 @@ def curves_figure(ranking: Ranking, labels: Sequence[str]) -> Figure | None:
     logged = [entry for entry in ranking.entries if all(run.curve.size for run in entry.runs)]
     if not logged:
         return None
-    names = [_wrapped(entry.label, 46) for entry in logged[:MOST_SHOWN]]
-    lines = (len(names) + 4) // 3 * (1 + max(name.count("\n") for name in names))
+    names = [_wrapped(entry.label, 54) for entry in logged[:MOST_SHOWN]]
+    columns = 3 if max(map(len, names)) < 32 else 2
+    lines = -(-(len(names) + 2) // columns) * (1 + max(name.count("\n") for name in names))
     figure = _figure(ranking.title, 3.5 + 0.19 * lines)
     by_steps, by_seconds = figure.subplots(1, 2, sharey=True)
     keys = []
@@ -113,7 +114,7 @@ def curves_figure(ranking: Ranking, labels: Sequence[str]) -> Figure | None:
     _tidy(by_steps, "steps of living foragers", "both")
     _tidy(by_seconds, "seconds of training (log scale)", "both")
     legend = figure.legend(
-        keys, names, loc="outside lower center", ncols=3, frameon=False, fontsize=9
+        keys, names, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

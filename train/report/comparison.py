@@ -114,6 +114,8 @@ class Comparison:
             marks = distinctions([variant[0].settings.learner for variant in variants])
             for variant, mark in zip(variants, marks, strict=True):
                 first = variant[0]
+                if any(r.label == first.label and r.algorithm != first.algorithm for r in runs):
+                    mark.append(f"algorithm={first.algorithm}")
                 label = ", ".join([first.label, *mark, *(term(first) for term in unequal)])
                 entries.append(Entry(label, [self._one_per_seed(variant, f"{title}: {label}")]))
         return Ranking(title, sorted(entries, key=lambda entry: -entry.iqm("return").value))

@@ -31,7 +31,7 @@ def check_destination(out: Path) -> None:
 
 
 def publish(records: list[Record], missing: list[str], out: Path) -> None:
-    """Print the comparison of these runs, and write its report. `missing` names any others."""
+    """Write the report of these runs, and print its gist. `missing` names any others."""
     if not records:
         raise RunError("no run finished, so there is nothing to report")
     # SciPy and Matplotlib take seconds to import, which a refusal should not wait for.
@@ -40,6 +40,7 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     from train.report.contents import contents
 
     comparison = Comparison(records, missing)
+    _write(list(contents(comparison)), tables.seeds_csv(comparison), out)
     for ranking in [*comparison.worlds, *filter(None, [comparison.overall])]:
         print(f"\n{ranking.title}: {ranking.terms}")
         _print_table(tables.brief_table(ranking))
@@ -50,7 +51,6 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     )
     for warning in comparison.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    _write(list(contents(comparison)), tables.seeds_csv(comparison), out)
     print(f"\nReport: {out / MARKDOWN}, with {PAGE} and {SEEDS} beside it")
 
 

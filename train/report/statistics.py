@@ -49,8 +49,10 @@ def improvement(ours: Strata, theirs: Strata) -> Estimate:
 
 
 def _estimate(strata: Strata, statistic: Callable, resamples: int, work: int = 0) -> Estimate:
+    if not all(np.isfinite(stratum).all() for stratum in strata):
+        return Estimate(np.nan, np.nan, np.nan)
     value = statistic(*strata, axis=-1)
-    if min(stratum.shape[-1] for stratum in strata) < 2 or not np.isfinite(value).all():
+    if min(stratum.shape[-1] for stratum in strata) < 2:
         return Estimate(value, value * np.nan, value * np.nan)
     work += sum(stratum.size for stratum in strata)
     # Sorted and seeded, so that the same runs give the same report in whatever order they come.

@@ -64,7 +64,7 @@ def behaviour_table(world: Ranking) -> Table:
     for entry in world.entries:
         means = {measure: entry.mean(measure) for measure in MEASURES + SHARES}
         seconds = sum(run.seconds for run in entry.runs) / entry.seeds
-        rows.append([entry.label, *cells(means), number(seconds, 1)])
+        rows.append([entry.label, *cells(means), number(seconds)])
     rows += [[name, *cells(scores), ""] for name, scores in world.references.items()]
     return Table(["learner", *OUTCOMES, "survival", "Gini", "steps", "seconds"], rows)
 

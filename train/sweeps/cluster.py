@@ -57,6 +57,7 @@ def private_environment() -> Iterator[dict[str, str]]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         yield _LOOPBACK | {
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",  # A head would still report that reporting is off.
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
@@ -74,14 +75,14 @@ def _connected(address: str, workers: int | None) -> Iterator[Any]:
             options |= own
         elif address.startswith(("127.", "localhost:", "[::1]:")):
             variables = _LOOPBACK
-        with mock.patch.dict(os.environ, variables):
-            import ray  # Only now, because it reads the variables on import.
+        stack.enter_context(mock.patch.dict(os.environ, variables))
+        import ray  # Only now, because it reads the variables on import.
 
-            stack.callback(ray.shutdown)
-            try:
-                ray.init(address, **options)
-            except (ConnectionError, RuntimeError, ValueError) as error:
-                raise ForageError(f"cannot use Ray at {address}: {error}") from None
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(address, **options)
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise ForageError(f"cannot use Ray at {address}: {error}") from None
         yield ray
 
 

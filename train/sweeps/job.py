@@ -55,8 +55,9 @@ class _Supervisor(Watcher):
 def attempt(job: Job, terms: Terms, should_pause: Callable[[], bool]) -> Ending:
     """Take the job's run on from where it is, to its end or until `should_pause`."""
     watchers = [_Supervisor(terms.command, should_pause), *[PictureWatcher()] * job.pictures]
+    signals = Signals()
     try:
-        with Signals().caught(), warnings.catch_warnings():
+        with signals.caught(), warnings.catch_warnings():
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
             run = Run(ALGORITHMS[job.algorithm], job.settings)
             run.complete(RunFolder(terms.runs / job.name), True, watchers, terms.checkpoint_seconds)
@@ -65,5 +66,7 @@ def attempt(job: Job, terms: Terms, should_pause: Callable[[], bool]) -> Ending:
     except Interrupted as interruption:
         return Ending(job, interruption=interruption)
     except Exception as error:  # Whatever ends one run, the others go on.
+        if signals.received:  # An import that is interrupted may raise anything.
+            return Ending(job, interruption=Interrupted(signals.received))
         return Ending(job, failure=str(error) if isinstance(error, ForageError) else repr(error))
     return Ending(job, finished=True)

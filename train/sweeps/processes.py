@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +35,7 @@ def run_in_processes(
     jobs: list[Job], terms: Terms, workers: int, ended: Callable[[Ending], None]
 ) -> None:
     """Call `ended` as each job finishes or fails. Raises `Interrupted` once all are saved."""
+    terms = terms._replace(runs=terms.runs.absolute())  # A reused worker keeps its old folder.
     relay, left = _Relay(terms.runs / _STOP), {job.name: job for job in jobs}
 
     def survived(batch: list[Job]) -> bool:
@@ -70,8 +70,9 @@ def run_in_processes(
 def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iterator[Ending]:
     # With one worker joblib uses this very process, where a crash could not be reported.
     size = min(workers, max(len(jobs), 2))
-    parallel = Parallel(size, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    calls = (delayed(_work)(job, terms, os.getpid()) for job in jobs if not relay.received)
+    start = {"initializer": _follow, "initargs": (os.getpid(),)}
+    parallel = Parallel(size, return_as="generator_unordered", batch_size=1, **start)
+    calls = (delayed(_work)(job, terms) for job in jobs if not relay.received)
     # Workers inherit this, so that Ctrl-C does not make them print tracebacks as they start.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
@@ -80,14 +81,11 @@ def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iter
         signal.signal(signal.SIGINT, handler)
 
 
-def _work(job: Job, terms: Terms, parent: int) -> Ending:
-    if os.getpid() != parent:
-        _follow(parent)
+def _work(job: Job, terms: Terms) -> Ending:
     stopped = (terms.runs / _STOP).exists
     return Ending(job) if stopped() else attempt(job, terms, stopped)
 
 
-@cache
 def _follow(parent: int) -> None:
     """Make this worker end with its parent, which frees its run's lock, and not before."""
 

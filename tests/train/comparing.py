@@ -1,0 +1,59 @@
+"""Comparisons for tests: of records made up in memory, or as a process of their own."""
+
+import contextlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from train.report.records import MEASURES, SHARES, Record
+from train.runs.settings import settings_of
+
+
+def record(label, seed, earned, scenario="regrow", scale=(0, 100), algorithm="ppo", **config):
+    """A run that earned this return, where random and nearest_food earn `scale`."""
+    settings = settings_of(None, {"scenario": scenario, "seed": seed, "steps": 1000} | config)
+    low, high = scale
+    returns = {"sampled": earned, "greedy": earned / 2, "random": low, "nearest_food": high}
+    scores = {
+        player: dict.fromkeys(MEASURES + SHARES, 0.2)
+        | {"return": value, "score": (value - low) / (high - low) if high > low else np.nan}
+        for player, value in returns.items()
+    }
+    name = f"{algorithm}-{label}-{seed}-{earned}"
+    curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned]])
+    path = Path(scenario, str(hash(repr(config))), name)
+    return Record(path, name, algorithm, label, "shared", settings, "", 1000, 1.0, scores, curve)
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@contextlib.contextmanager
+def started(*words, **options):
+    """A Python process that leads its own group, and of which nothing is left afterwards."""
+    command = [sys.executable, *map(str, words)]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with psutil.Popen(command, start_new_session=True, **streams | options) as process:
+        try:
+            yield process
+        finally:
+            family = [] if ended(process) else [*process.children(recursive=True), process]
+            for member in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    member.kill()
