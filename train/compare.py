@@ -58,7 +58,9 @@ def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
     given = {name: value for name in _SETTINGS if (value := getattr(flags, name)) is not None}
     given |= {"world": world} if (world := section_of(flags, "world")) else {}
     if flags.config:
-        return merged(read_config(flags.config), given)
+        if not (file := read_config(flags.config)):
+            raise ConfigError(f"the config file {flags.config} has no settings")
+        return merged(file, given)
     if flags.resume:
         if flags.out is None:
             raise ConfigError("--resume needs --out, the folder of the comparison to continue")

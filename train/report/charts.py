@@ -45,7 +45,7 @@ def scores_figure(ranking: Ranking, labels: Sequence[str]) -> Figure:
     panels = figure.subplots(1, 1 + one_world, width_ratios=[3, 2][: 1 + one_world], squeeze=False)
     axes, measure = panels[0, 0], "score" if ranking.scaled else "return"
     for y, entry in enumerate(entries):
-        colour = _style(entry, labels)[0]
+        colour = _style(entry, ranking, labels)[0]
         for play, at, face in ("sampled", y - 0.17, colour), ("greedy", y + 0.2, palette.WHITE):
             runs = np.concatenate(entry.values(measure, play))
             value, low, high = entry.iqm(measure, play)
@@ -95,18 +95,21 @@ def curves_figure(ranking: Ranking, labels: Sequence[str]) -> Figure | None:
     keys = []
     for entry in logged[:MOST_SHOWN]:
         steps, seconds, (value, low, high) = learning_curve(entry.runs)
-        colour, dashes = _style(entry, labels)
+        colour, dashes = _style(entry, ranking, labels)
         marker = "o" if len(steps) == 1 else ""
         for axes, x in (by_steps, steps), (by_seconds, seconds):
             axes.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
             (line,) = axes.plot(x, value, color=colour, ls=dashes, lw=1.6, marker=marker)
         keys.append(line)
+    floor, top = ranking.references["random"]["return"], by_steps.get_ylim()[1]
     for name, measures in ranking.references.items():
-        for axes in by_steps, by_seconds:
-            dashed = _REFERENCE_DASHES[name]
-            line = axes.axhline(measures["return"], color=palette.INK, lw=0.9, ls=dashed)
-        keys.append(line)
-        names.append(name)
+        look: dict = {"color": palette.INK, "lw": 0.9, "ls": _REFERENCE_DASHES[name]}
+        # A line far above all the learners would press their curves flat.
+        far = ranking.scaled and 0 < 3 * (top - floor) < measures["return"] - floor
+        for axes in () if far else (by_steps, by_seconds):
+            axes.axhline(measures["return"], **look)
+        keys.append(Line2D([], [], **look))
+        names.append(f"{name}: {measures['return']:,.0f}, off the chart" if far else name)
     by_steps.set_xlim(left=0)
     by_steps.xaxis.set(major_locator=MaxNLocator(6), major_formatter=EngFormatter(sep=""))
     by_steps.set_ylabel("return per forager in training", fontsize=10)
@@ -157,8 +160,10 @@ def replay(run: Record) -> bytes:
     return file.getvalue()
 
 
-def _style(entry: Entry, labels: Sequence[str]) -> tuple[str, str]:
-    dashes, colour = divmod(labels.index(entry.label), len(_COLOURS))
+def _style(entry: Entry, ranking: Ranking, labels: Sequence[str]) -> tuple[str, str]:
+    """The same in every figure if there are colours enough, and otherwise by rank."""
+    order = labels if len(labels) <= len(_COLOURS) else [each.label for each in ranking.entries]
+    dashes, colour = divmod(order.index(entry.label), len(_COLOURS))
     return _COLOURS[colour], _DASHES[dashes % len(_DASHES)]
 
 

@@ -44,7 +44,8 @@ class Record:
     @property
     def others(self) -> str | None:
         """The co-players, if the run trained and tested one forager among them."""
-        return str(self.settings.learner.get("others")) if self.sharing == "single" else None
+        among = self.sharing == "single" and self.settings.world.n_agents > 1
+        return str(self.settings.learner.get("others")) if among else None
 
 
 def find_runs(given: Sequence[Path]) -> dict[Path, str]:
