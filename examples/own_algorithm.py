@@ -11,41 +11,43 @@ import train
 
 
 class ActorCritic:
-    """One-step actor-critic, linear in the one-hot observation and shared by all foragers."""
+    """One-step actor-critic for all foragers, with a weight for each value of each feature."""
 
     def __init__(self, scenario, seed):
-        self.batch = forage_ma.batch(scenario, n_worlds=64, one_hot=True)
+        self.batch = forage_ma.batch(scenario, n_worlds=64)
         self.dice = np.random.default_rng(seed)
-        self.actor = np.zeros((self.batch.observation_space.shape[0], self.batch.action_space.n))
-        self.critic = np.zeros(len(self.actor))
+        sizes = self.batch.observation_space.nvec
+        self.first = sizes.cumsum() - sizes  # Observation + first = the rows of its weights.
+        self.actor = np.zeros((sizes.sum(), self.batch.action_space.n))
+        self.critic = np.zeros(sizes.sum())
 
-    def choose(self, seen, greedy=False):
-        logits = seen @ self.actor
-        return (logits + (0 if greedy else self.dice.gumbel(size=logits.shape))).argmax(-1)
+    def choose(self, rows, greedy=False):
+        logits = self.actor[rows].sum(1)
+        return (logits + (0 if greedy else self.dice.gumbel(size=logits.shape))).argmax(1)
 
     def learn(self, steps, gamma=0.9):
         # World i is seeded s + i, so the run's own seed as s would share worlds with the next run.
         observations = self.batch.reset(seed=int(self.dice.integers(2**63)))
         alive, moves = np.ones(observations.shape[:2], bool), 0
         while moves < steps:
-            seen, actions = observations[alive], np.zeros(alive.shape, int)
-            actions[alive] = self.choose(seen)
+            rows, actions = observations[alive] + self.first, np.zeros(alive.shape, int)
+            actions[alive] = self.choose(rows)
             step = self.batch.step(actions)
             # A time-out has a future, and a death has none.
-            future = step.final_observations @ self.critic * ~step.terminated
+            future = self.critic[step.final_observations + self.first].sum(2) * ~step.terminated
             target = step.rewards / self.batch.config.fitness_food + gamma * future
-            update = seen.T * (target[alive] - seen @ self.critic) / seen.sum()
-            odds = np.exp(seen @ self.actor)
-            taken = np.eye(odds.shape[1])[actions[alive]]
-            self.actor += 30 * update @ (taken - odds / odds.sum(1, keepdims=True))
-            self.critic += update.sum(1)
-            # The batch reuses its arrays: indexing copies `seen`, and `alive` needs a copy too.
-            observations, alive, moves = step.observations, step.alive.copy(), moves + len(seen)
+            error = (target[alive] - self.critic[rows].sum(1))[:, None] / rows.size
+            odds = np.exp(self.actor[rows].sum(1))
+            slope = np.eye(odds.shape[1])[actions[alive]] - odds / odds.sum(1, keepdims=True)
+            np.add.at(self.actor, rows, (30 * error * slope)[:, None])
+            np.add.at(self.critic, rows, error)
+            # The batch reuses its arrays, and `alive` is read after the next step.
+            observations, alive, moves = step.observations, step.alive.copy(), moves + len(rows)
 
     def act(self, observations, greedy=False):
         """All that `train.score` and `train.save_run` ask of a policy."""
-        seen = np.array(list(observations.values()))
-        return dict(zip(observations, self.choose(seen, greedy), strict=True))
+        rows = np.array(list(observations.values())) + self.first
+        return dict(zip(observations, self.choose(rows, greedy), strict=True))
 
 
 if __name__ == "__main__":
@@ -62,7 +64,7 @@ if __name__ == "__main__":
     learner.learn(flags.steps)
     seconds = time.perf_counter() - start
 
-    test = {"scenario": flags.scenario, "one_hot": True, "eval_episodes": flags.eval_episodes}
+    test = {"scenario": flags.scenario, "eval_episodes": flags.eval_episodes}
     run = {"name": "actor-critic", "seed": flags.seed, "steps": flags.steps, "seconds": seconds}
     try:
         if flags.out:
