@@ -10,10 +10,12 @@ from urllib.parse import unquote
 import pytest
 
 from forage_ma.flags import Parser
+from forage_ma.maps import tiled_woods
 from train.__main__ import COMMANDS, main
 from train.learners import ALGORITHMS
 from train.runs.config_file import read_config
 from train.runs.settings import settings_of
+from train.sweeps.plan import jobs_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +23,7 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(
     r"(?:python[\d.]* -m ((?:train|forage_ma)\.\w+)|(?<![\w-])forage-ma (\w+))(.*)"
 )
-SHELLS = "sh", "bash", "shell", "console"
+SHELLS = "sh", "bash", "shell", "console", ""
 
 
 def read(page):
@@ -33,7 +35,7 @@ def blocks(text, *languages):
     return [
         "\n" * text.count("\n", 0, block.start(3)) + textwrap.dedent(block[3])
         for block in FENCE.finditer(text)
-        if block[2] in languages
+        if block[2].lower() in languages
     ]
 
 
@@ -59,28 +61,41 @@ def test_the_python_blocks_run(page, example_run, tmp_path, monkeypatch):
         exec(compile(block, page, "exec"), names)
 
 
-@pages_with("toml")
-def test_the_config_files_load(page, tmp_path):
-    for block in blocks(read(page), "toml"):
-        (tmp_path / "config.toml").write_text(block, encoding="utf-8")
-        config = read_config(tmp_path / "config.toml")
-        if map_file := config.get("world", {}).get("map_file"):
-            map_file.parent.mkdir(parents=True, exist_ok=True)
-            map_file.write_text("....F\n" * 10)
+CONFIGS = {path.name: read(path) for path in sorted(ROOT.glob("configs/*.toml"))} | {
+    f"{page.name}-{i}": block
+    for page in PAGES
+    for i, block in enumerate(blocks(read(page), "toml"))
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_config_files_load(name, tmp_path):
+    (tmp_path / "config.toml").write_text(CONFIGS[name], encoding="utf-8")
+    config = read_config(tmp_path / "config.toml")
+    if map_file := config.get("world", {}).get("map_file"):
+        map_file.parent.mkdir(parents=True, exist_ok=True)
+        map_file.write_text(tiled_woods(2, 2))
+    if config.keys() & {"learners", "scenarios", "seeds"}:
+        assert jobs_of(config)
+    else:
         named = config.get("learner", {}).keys()
-        learners = [
-            a.options for a in ALGORITHMS.values() if named <= a.options.model_fields.keys()
-        ]
-        assert learners, f"no learner has all of {list(named)}"
-        settings_of(learners[0], config)
+        fitting = [a for a in ALGORITHMS.values() if named <= a.options.model_fields.keys()]
+        assert fitting, f"no learner has all of {list(named)}"
+        settings_of(fitting[0].options, config)
+
+
+def typed_lines(text):
+    """The lines of shell blocks, indented blocks and inline code."""
+    prose = FENCE.sub("", text)
+    lines = "\n".join(blocks(text, *SHELLS) + re.findall(r"^ {4}.*", prose, re.MULTILINE))
+    inline = [span.replace("\n", " ") for span in re.findall(r"`([^`]+)`", prose)]
+    return [line.strip(" $") for line in lines.replace("\\\n", " ").splitlines() + inline]
 
 
 def command_lines(text):
-    """Our commands in shell blocks and inline code, as the words that `forage-ma` would take."""
+    """Our commands, as the words that `forage-ma` would take."""
     names = {module: name for name, (module, _) in COMMANDS.items()}
-    shell = "\n".join(blocks(text, *SHELLS)).replace("\\\n", " ")
-    inline = re.findall(r"`([^`]+)`", FENCE.sub("", text))
-    for line in shell.splitlines() + [span.replace("\n", " ") for span in inline]:
+    for line in typed_lines(text):
         for part in re.split(r"&&| \| |; ", line):
             if found := COMMAND.search(part):
                 words = [word.strip("[]") for word in shlex.split(found[3], comments=True)]
@@ -130,8 +145,7 @@ cd x && .venv/bin/python -m forage_ma.play \\
 
 @pages_with()
 def test_the_make_targets_and_example_scripts_exist(page):
-    text = read(page)
-    code = "\n".join(blocks(text, *SHELLS) + re.findall(r"`([^`]+)`", FENCE.sub("", text)))
+    code = "\n".join(typed_lines(read(page)))
     targets = re.findall(r"^([\w-]+):", read(ROOT / "Makefile"), re.MULTILINE)
     assert set(re.findall(r"(?:^|&& )make ([a-z-]+)", code, re.MULTILINE)) <= set(targets)
     paths = re.findall(r"\b(?:examples/\w+\.py|configs/[\w-]+\.toml)", code)
