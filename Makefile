@@ -36,7 +36,7 @@ baselines: $(VENV)/.has-train ## train and compare all the baselines
 
 needs-train := -e .
 needs-test := -e '.[test]'
-needs-bench := -e '.[server]' lbforaging
+needs-bench := -e '.[server,supersuit]' lbforaging
 needs-heavy := -e '.[test-heavy]'
 
 # An install that is cut short leaves .installing behind. Pip may then take half a package for a

@@ -68,7 +68,7 @@ if __name__ == "__main__":
     run = {"name": "actor-critic", "seed": flags.seed, "steps": flags.steps, "seconds": seconds}
     try:
         if flags.out:
-            scores = train.save_run(learner, flags.out, **run, **test)
+            scores = train.save_run(learner, flags.out, sharing="shared", **run, **test)
         else:
             scores = train.score(learner, **test)
     except forage_ma.ForageError as error:

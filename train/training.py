@@ -106,5 +106,5 @@ def train_command(algorithm: Algorithm, description: str | None, arguments: Argu
             print(f"\nInterrupted. The run is saved; continue it with:\n  {shlex.join(words)}")
         return interruption.status
     print_results(summary["label"], summary)
-    print(f"\n{summary['steps']:,} steps in {summary['seconds']:.1f} s. Saved in {out}")
+    print(f"\n{summary['steps']:,} steps in {summary['seconds']:.2f} s. Saved in {out}")
     return 0

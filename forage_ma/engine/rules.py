@@ -56,12 +56,12 @@ def move(s: State, w: int, n: int, direction: int) -> None:
     rules = s.rules[0]
     here = s.cell[n]
     target = shifted(s, here, rules.offset[direction])
-    found = s.grid[w, target]
+    left, found = s.grid[w, here], s.grid[w, target]
     outcome = rules.outcome[np.uint8(direction == 0), found]
     # Both cells are written whether it moves or not: an `if` here would often be mispredicted.
     enters = rules.enters[found]
     s.grid[w, target] = found | enters
-    s.grid[w, here] ^= enters
+    s.grid[w, here] = left ^ enters
     s.cell[n] = np.uint32(here ^ ((here ^ target) * (enters >> 3)))
 
     energy = s.energy[n] + rules.energy[outcome]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import ONE, primitive
+from forage_ma.engine.compiled import ONE, Unsigned, primitive
 from forage_ma.engine.rules import slots
 from forage_ma.engine.state import Outcome, Report, State
 
@@ -29,11 +29,29 @@ class Tally(NamedTuple):
     returns: np.ndarray  # (slots,) float64: in the running episode
     food: np.ndarray  # (slots,) int32
     moves: np.ndarray  # (slots,) int32
+    shortened: np.ndarray  # (worlds,) bool: the running episode's steps count, but not its results
 
 
-def new_tally(n_slots: int) -> Tally:
-    counts = np.zeros(n_slots, np.int32)
-    return Tally(np.zeros(1, TOTALS), np.zeros(n_slots), counts, counts.copy())
+def new_tally(n_worlds: int, n_agents: int) -> Tally:
+    counts = np.zeros(n_worlds * n_agents, np.int32)
+    shortened = np.zeros(n_worlds, np.bool_)
+    return Tally(np.zeros(1, TOTALS), np.zeros(len(counts)), counts, counts.copy(), shortened)
+
+
+@primitive
+def _count_episode(tally: Tally, first: Unsigned, end: Unsigned) -> None:
+    totals, earned = tally.totals[0], 0.0
+    for n in range(first, end):
+        earned += tally.returns[n]
+        totals.sums[FOOD] += tally.food[n]
+        totals.sums[MOVES] += tally.moves[n]
+        totals.sums[FED] += tally.food[n] > 0
+    totals.sums[RETURN] += earned
+    totals.sums[LIVES] += end - first
+    totals.last_return = earned / (end - first)
+    if totals.episodes == 0 or totals.last_return > totals.best_return:
+        totals.best_return = totals.last_return
+    totals.episodes += 1
 
 
 @primitive
@@ -50,17 +68,8 @@ def count_step(s: State, out: Report, tally: Tally) -> None:
         if not out.over[w]:
             continue
         first, end = slots(s, w)
-        last, earned = first + ONE if solo else end, 0.0
-        for n in range(first, last):
-            earned += tally.returns[n]
-            totals.sums[FOOD] += tally.food[n]
-            totals.sums[MOVES] += tally.moves[n]
-            totals.sums[FED] += tally.food[n] > 0
+        if not tally.shortened[w]:
+            _count_episode(tally, first, first + ONE if solo else end)
+        tally.shortened[w] = False
         for n in range(first, end):
             tally.returns[n] = tally.food[n] = tally.moves[n] = 0
-        totals.sums[RETURN] += earned
-        totals.sums[LIVES] += last - first
-        totals.last_return = earned / (last - first)
-        if totals.episodes == 0 or totals.last_return > totals.best_return:
-            totals.best_return = totals.last_return
-        totals.episodes += 1

@@ -44,7 +44,7 @@ def finished(tmp_path_factory):
             return dict.fromkeys(observations, 0)
 
     terms = {"seed": 0, "steps": 3000, "eval_episodes": 2, "max_cycles": 10}
-    train.save_run(Still(), folder / "own", "crowd", name=NAME, **terms)
+    train.save_run(Still(), folder / "own", "crowd", name=NAME, one_hot=True, **terms)
     assert compare(folder / "own", "--config", folder / "config.toml", "--out", folder / "out") == 0
     return folder
 
@@ -65,6 +65,10 @@ def published(monkeypatch):
         lambda records, missing, out: names.extend([[run.name for run in records], missing]),
     )
     return names
+
+
+def test_a_policy_with_one_hot_observations_stands_in_the_same_world(finished):
+    assert {row["world"] for row in rows(finished / "out")} == {"crowd, max_cycles=10"}
 
 
 def test_the_report_has_each_runs_own_numbers_and_says_what_is_shared(finished):

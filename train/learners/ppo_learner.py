@@ -53,7 +53,10 @@ class PPOLearner(Learner):
     def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self.options = options = PPOOptions(**settings.learner)
         where = _device(device)
+        torch.set_num_threads(options.threads)  # The first weights depend on it too.
         super().__init__(settings, settings.learner["n_worlds"], solo=options.sharing == "single")
+        if options.stagger:
+            self.stagger()
         self.env = ForageVecEnv(self.worlds)
         self.collector = Collector(self, options)
         n_networks = settings.world.n_agents if options.sharing == "independent" else 1

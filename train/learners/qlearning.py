@@ -36,30 +36,34 @@ class QOptions(LearnerOptions):
         None, ge=1, le=2**24, description=f"Worlds at once; enough for {_SLOTS} foragers."
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
-    initial_value: float = Field(0.0, ge=-1e12, le=1e12, description="Of an action never tried.")
+    initial_value: float | None = Field(
+        None, ge=-1e12, le=1e12, description="Of an action never tried; 0.6 of the largest reward."
+    )
     exploration: Literal["epsilon", "softmax"] = Field(
         "epsilon", description="Epsilon-greedy with random tie-breaks, or softmax."
     )
     schedule_by: Literal["episodes", "steps"] = Field(
         "episodes", description="What each decay and span below counts."
     )
-    alpha: float = Field(0.02, gt=0, le=1, description="The step size, at the start.")
+    alpha: float = Field(0.2, gt=0, le=1, description="The step size, at the start.")
     alpha_end: float = Field(0.0, ge=0, le=1, description="The least that it falls to.")
     alpha_decay: float | None = _decay("alpha")
     alpha_span: int | None = _span("alpha")
-    epsilon: float = Field(0.3, ge=0, le=1, description="The share of random moves, at the start.")
+    epsilon: float = Field(0.15, ge=0, le=1, description="The share of random moves, at the start.")
     epsilon_end: float = Field(0.1, ge=0, le=1, description="The least that it falls to.")
     epsilon_decay: float | None = _decay("epsilon")
     epsilon_span: int | None = _span("epsilon")
     temperature: float = Field(
-        0.05, ge=1e-9, le=1e9, description="Softmax's, at the start, over the largest reward."
+        0.1, ge=1e-9, le=1e9, description="Softmax's, at the start, over the largest reward."
     )
-    temperature_end: float = Field(0.01, ge=1e-9, le=1e9, description="The least that it falls to.")
+    temperature_end: float = Field(0.06, ge=1e-9, le=1e9, description="The least that it falls to.")
     temperature_decay: float | None = _decay("the temperature")
     temperature_span: int | None = _span("the temperature")
 
     def resolved(self, world: WorldConfig) -> Self:
-        return self.filled(n_worlds=max(1, _SLOTS // world.n_agents))
+        return self.filled(
+            n_worlds=max(1, _SLOTS // world.n_agents), initial_value=0.6 * largest_reward(world)
+        )
 
     def schedule(self, name: str, unit: float = 1.0) -> Schedule:
         start, end, decay, span = (

@@ -5,13 +5,14 @@ import math
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from forage_ma.engine.state import Outcome
+from forage_ma.scenarios import resolve
 from train.report.naming import counted
 from train.runs.folder import CONFIG, META, METRICS, SUMMARY, RunError, RunFolder
 from train.runs.settings import Settings
@@ -86,6 +87,8 @@ def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
 
 def _record(folder: RunFolder, name: str) -> Record:
     summary, settings = folder.summary(), folder.settings()
+    # One-hot observations hold the same information, so they make no other world.
+    settings = replace(settings, world=resolve(settings.world, {"one_hot": False}))
     with folder.reading(META) as path:
         versions = json.loads(path.read_bytes())["versions"]
         made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
@@ -100,10 +103,7 @@ def _record(folder: RunFolder, name: str) -> Record:
         with folder.reading(METRICS):
             metrics = folder.metrics()
             curve = np.array([metrics[column] for column in ("steps", "seconds", "return")])
-    # Someone else's policy says how it is shared in its summary, in its name, or not at all.
-    label = _printable(summary["label"])
-    named = next((word for word in ("independent", "shared") if word in label.lower()), UNSTATED)
-    sharing = _printable(summary.get("sharing") or named)
+    label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
         label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
     return Record(

@@ -40,8 +40,7 @@ class History:
             "episode_steps": tally.MOVES,
         }
         for name, column in means.items():
-            earlier = self.rows[-1][name] if self.rows else math.nan
-            row[name] = fresh[column] / fresh[tally.LIVES] if fresh[tally.LIVES] else earlier
+            row[name] = fresh[column] / fresh[tally.LIVES] if fresh[tally.LIVES] else math.nan
         for name in "last_return", "best_return":
             row[name] = totals[name] if learner.episodes else math.nan
         row["food_found"] = totals["sums"][tally.FOOD]

@@ -40,8 +40,14 @@ class Learner(ABC):
         self.budget = Limit(settings.steps or NEVER, settings.episodes or NEVER)
         self.worlds = Worlds(settings.world, n_worlds, solo=solo)
         self.worlds.reset(derived_seed(settings.seed, TRAINING))
-        self.tally = new_tally(self.worlds.alive.size)
+        self.tally = new_tally(*self.worlds.shape)
         self.dice = new_dice(derived_seed(settings.seed, LEARNER), 1)
+
+    def stagger(self) -> None:
+        """Shorten the first episodes, so that the worlds are always spread over an episode's time."""
+        worlds = self.worlds
+        clocks = np.arange(worlds.n_worlds) * worlds.config.max_cycles // worlds.n_worlds
+        worlds.state.worlds["time"], self.tally.shortened[:] = clocks, clocks > 0
 
     @property
     def steps(self) -> int:

@@ -1,7 +1,7 @@
 """Anyone's policy under the baselines' own evaluation."""
 
 import os
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -22,6 +22,7 @@ EXTERNAL = "external"
 class _Claim(Options):
     name: str = Field(pattern=r"^[^\x00-\x1f]{1,80}$", examples=["one line of 1 to 80 characters"])
     seconds: float = Field(ge=0)
+    sharing: Literal["shared", "independent"] | None = None
 
 
 def score(
@@ -57,14 +58,16 @@ def save_run(
     seed: int,
     steps: int,
     seconds: float = 0.0,
+    sharing: str | None = None,
     eval_episodes: int | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a policy, and write a folder that `python -m train.compare` takes beside other runs.
 
-    `name`, `seed`, `steps` and `seconds` describe its training. Returns the summary.
+    `name`, `seed`, `steps` and `seconds` describe its training, and `sharing` says whether the
+    foragers' policy is "shared" or "independent". Returns the summary.
     """
-    claim, folder = _Claim(name=name, seconds=seconds), RunFolder(out)
+    claim, folder = _Claim(name=name, seconds=seconds, sharing=sharing), RunFolder(out)
     top = {"scenario": scenario, "seed": seed, "steps": steps, "eval_episodes": eval_episodes}
     settings = settings_of(None, top | {"world": options})
     with locked(folder.path):
@@ -73,6 +76,7 @@ def save_run(
         summary = {
             "algorithm": EXTERNAL,
             "label": claim.name,
+            "sharing": claim.sharing,
             "scenario": settings.scenario,
             "seed": settings.seed,
             "steps": settings.steps,

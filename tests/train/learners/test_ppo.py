@@ -9,11 +9,12 @@ from stable_baselines3.common.logger import Logger
 
 import forage_ma
 import train
+from forage_ma.engine import tally
 from tests.train.trained import command, new_run, trained
 from train.learners.ppo_rollout import NO_ROW
 from train.runs.evaluation import scores
 
-SMALL = {"n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
+SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 
 
 def rollout(run):
@@ -118,6 +119,16 @@ def test_dead_slots_are_in_neither_the_samples_nor_the_count():
     assert run.learner.collector.index.views.all()  # No view is the zeros of the dead.
 
 
+def test_staggered_worlds_end_one_by_one_and_their_short_episodes_are_no_results():
+    options = SMALL | {"stagger": True, "n_worlds": 10, "n_steps": 15}
+    run = new_run("ppo", world={"map": "*F", "max_cycles": 10}, learner=options)
+    rollout(run)
+    ended = ~run.learner.collector.trace.goes_on[:15]
+    assert ended.sum(axis=1).tolist() == [1] * 15
+    totals = run.learner.tally.totals[0]
+    assert (totals["steps"], totals["episodes"], totals["sums"][tally.MOVES]) == (150, 6, 60)
+
+
 def test_each_independent_network_learns_from_its_own_forager_alone():
     # Forager 0 has its food to the east and forager 1 to the west, and only positions are seen.
     world = {"map": "*FOF*", "moves": [3, 7], "observe": ["energy"], "end_on_food": True}
@@ -138,7 +149,7 @@ def test_it_clearly_beats_random(scenario):
 @pytest.mark.parametrize("others", ["random", "nearest_food"])
 def test_a_single_forager_learns_among_co_players_and_only_its_steps_count(others):
     options = {"sharing": "single", "others": others, "n_worlds": 128, "batch_size": 2_048}
-    run = trained("ppo", "wood1", learner=options, steps=128 * 400)
+    run = trained("ppo", "wood1", learner=options | {"stagger": False}, steps=128 * 400)
     world = run.settings.world
     assert run.learner.episodes == 128 * 2
     ours, random = (scores(player, world, 30, others=others) for player in (run.policy(), "random"))
@@ -158,6 +169,23 @@ def test_sb3_opens_the_exported_model_and_it_is_the_same_policy(tmp_path, flags,
         observations, _ = env.reset(seed=seed)
         action, _ = model.predict(observations["forager_1"], deterministic=True)
         assert action == policy.act(observations, greedy=True)["forager_1"]
+
+
+def test_the_result_does_not_depend_on_the_number_of_cores():
+    def weights(threads):
+        torch.set_num_threads(threads)
+        return trained("ppo", learner=SMALL, steps=5_000).learner.policy_arrays()
+
+    np.testing.assert_equal(weights(2), weights(1))
+
+
+def test_the_defaults_eat_nearly_as_much_as_nearest_food():
+    run = trained("ppo", "regrow")
+    ours, best = (
+        scores(player, run.settings.world, 100) for player in (run.policy(), "nearest_food")
+    )
+    # Well above every other learner, but allowing for a CPU that rounds this seed into a rut.
+    assert ours["food"] > 0.75 * best["food"]
 
 
 def test_making_a_learner_leaves_torchs_own_generator_alone():
