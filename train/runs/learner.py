@@ -44,7 +44,7 @@ class Learner(ABC):
         self.dice = new_dice(derived_seed(settings.seed, LEARNER), 1)
 
     def stagger(self) -> None:
-        """Shorten the first episodes, so that the worlds are always spread over an episode's time."""
+        """Shorten the first episodes, so that the worlds stay spread over an episode's time."""
         worlds = self.worlds
         clocks = np.arange(worlds.n_worlds) * worlds.config.max_cycles // worlds.n_worlds
         worlds.state.worlds["time"], self.tally.shortened[:] = clocks, clocks > 0
