@@ -9,14 +9,17 @@ from typing import Any
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, section_of
 from forage_ma.options import allowed
+from forage_ma.scenarios import SCENARIOS, scenario_name
 from train.report.terminal import ProgressWatcher, print_results
 from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher
-from train.runs.config_file import read_config
+from train.runs.config_file import read_config, section
 from train.runs.folder import META, RUNS, RunError, RunFolder, new_folder
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, Watcher, check_folder
 from train.runs.settings import DEFAULT_SCENARIO, RunOptions, Settings, settings_of
 from train.runs.signals import Interrupted, Signals
+
+_SET_BY_SCENARIOS = {name for options in SCENARIOS.values() for name in options}
 
 
 def program(command: str) -> list[str]:
@@ -50,7 +53,19 @@ def _layers(flags: argparse.Namespace) -> list[dict[str, Any]]:
     names = "scenario", *RunOptions.model_fields
     given = {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
     given |= {name: part for name in ("world", "learner") if (part := section_of(flags, name))}
-    return [read_config(flags.config), given] if flags.config else [given]
+    if not flags.config:
+        return [given]
+    file = read_config(flags.config)
+    if flags.scenario and section(file, "world").keys() >= _SET_BY_SCENARIOS:
+        named, own = (
+            scenario_name(layer.get("scenario", flags.scenario)) for layer in (given, file)
+        )
+        if named != own:
+            raise ConfigError(
+                f"{flags.config} spells out the whole world of {own}, so --scenario {named} would "
+                "change only its name: remove the file's [world] section"
+            )
+    return [file, given]
 
 
 def _settings(algorithm: Algorithm, flags: argparse.Namespace) -> Settings:

@@ -23,7 +23,7 @@ from forage_ma.render.shading import short_number, value_range
 from forage_ma.render.terminal import Terminal, open_screen
 from forage_ma.render.window import Window
 from train import RunPolicy, load_policy
-from train.runs.evaluation import _play, episode_seed
+from train.runs.evaluation import episode_seed, play
 from train.runs.folder import writing
 
 _HELP = "space: pause   right: step   + -: speed   n: next   v: values   q: quit"
@@ -59,7 +59,7 @@ class Replay:
         heading = f"{policy.label}, {'greedy' if self._greedy else 'sampled'}, episode {number}"
         whose = " per forager" if seats > 1 else " of forager 0" if policy.others else ""
         total = food = 0.0
-        for played in _play(policy, worlds, episode_seed(number), self._greedy, policy.others):
+        for played in play(policy, worlds, episode_seed(number), self._greedy, policy.others):
             total += worlds.rewards[played].sum() / seats
             food += np.count_nonzero(worlds.outcomes[played] == Outcome.FOOD) / seats
             scene = worlds.scene()

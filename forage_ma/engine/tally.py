@@ -14,6 +14,7 @@ RETURN, FOOD, MOVES, FED, LIVES = range(5)
 TOTALS = np.dtype(
     [
         ("steps", np.int64),  # moves of living learners
+        ("food", np.int64),  # that they ate
         ("episodes", np.int64),
         ("sums", np.float64, 5),  # over the lives of finished episodes
         ("last_return", np.float64),  # of an episode, per forager
@@ -56,14 +57,19 @@ def _count_episode(tally: Tally, first: Unsigned, end: Unsigned) -> None:
 
 @primitive
 def count_step(s: State, out: Report, tally: Tally) -> None:
-    totals, solo, moves = tally.totals[0], s.rules[0].solo, 0
+    totals, solo, moves, meals = tally.totals[0], s.rules[0].solo, 0, 0
     for n in range(len(out.outcomes)):
-        played = out.outcomes[n] != Outcome.NONE
+        played, ate = out.outcomes[n] != Outcome.NONE, out.outcomes[n] == Outcome.FOOD
         tally.returns[n] += out.rewards[n]
-        tally.food[n] += out.outcomes[n] == Outcome.FOOD
+        tally.food[n] += ate
         tally.moves[n] += played
-        moves += played
-    totals.steps += len(s.worlds) if solo else moves
+        moves, meals = moves + played, meals + ate
+    if solo:
+        moves, meals = len(s.worlds), 0
+        for n in range(0, len(out.outcomes), s.rules[0].n_agents):
+            meals += out.outcomes[n] == Outcome.FOOD
+    totals.steps += moves
+    totals.food += meals
     for w in range(np.uint64(len(s.worlds))):
         if not out.over[w]:
             continue

@@ -49,6 +49,31 @@ def test_nonsense_is_refused_before_anything_is_written(tmp_path, capsys, name, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_budget_in_episodes_is_that_many(tmp_path, name):
+    assert command(name, tmp_path, "--episodes 10 --world.max-cycles 20") == 0
+    summary = RunFolder(tmp_path).summary()
+    assert (summary["episodes"], summary["steps"]) == (10, 10 * 20 * 8)
+
+
+def test_a_world_without_a_real_time_limit_trains_and_is_tested(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("train.runs.evaluation.LONGEST_TEST", 50)
+    assert command("qlearning", tmp_path, "--steps 50000 --world.max-cycles 1000000000") == 0
+    assert "cut off after 50 steps" in capsys.readouterr().err
+    summary = RunFolder(tmp_path).summary()
+    assert summary["evaluation"]["sampled"]["steps"] == 50
+    assert summary["episodes"] == 0 < summary["training"]["food_found"]
+
+
+def test_a_closed_pipe_stops_the_run_but_keeps_its_work(tmp_path, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("train.report.terminal.ProgressWatcher.advance", closed)
+    assert command("qlearning", tmp_path) == 1
+    assert RunFolder(tmp_path).arrays(CHECKPOINT)["run.totals"]["steps"] > 0
+
+
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_checkpoint(
     tmp_path, capsys, monkeypatch
 ):

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
+from forage_ma.engine.worlds import Worlds
 from train.runs.learner import Algorithm, Learner, largest_reward
 from train.runs.policy import RunPolicy, best_actions, softmax
 from train.runs.settings import LearnerOptions, Settings
@@ -27,8 +28,8 @@ class PPOOptions(LearnerOptions):
     n_worlds: int | None = Field(
         None, ge=1, le=2**24, description=f"Worlds at once; enough for {_SLOTS:,} learners."
     )
-    stagger: bool = Field(
-        True, description="Shorten the first episodes, so that the worlds do not end in step."
+    stagger: bool | None = Field(
+        None, description="Spread the worlds over an episode's time; on for a budget in steps."
     )
     n_steps: int = Field(32, ge=1, le=2**20, description="Steps of each world in a rollout.")
     batch_size: int = Field(
@@ -40,7 +41,7 @@ class PPOOptions(LearnerOptions):
     gamma: float = Field(0.985, ge=0, le=1, description="The discount.")
     gae_lambda: float = Field(1.0, ge=0, le=1, description="The advantage estimate's lambda.")
     clip_range: float = Field(0.2, gt=0, le=1_000, description="PPO's clipping of the ratio.")
-    ent_coef: float = Field(0.04, ge=0, description="The entropy bonus, at the start.")
+    ent_coef: float = Field(0.03, ge=0, description="The entropy bonus, at the start.")
     ent_coef_end: float = Field(0.01, ge=0, description="What it falls to, linearly.")
     vf_coef: float = Field(0.5, ge=0, description="The weight of the value loss.")
     max_grad_norm: float = Field(0.5, gt=0, description="Gradients are clipped to this norm.")
@@ -55,10 +56,12 @@ class PPOOptions(LearnerOptions):
     )
     threads: int = Field(1, ge=1, le=1_024, description="Torch's threads; results depend on it.")
 
-    def resolved(self, world: WorldConfig) -> Self:
+    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
         learners = 1 if self.sharing == "single" else world.n_agents
         return self.filled(
-            n_worlds=max(1, _SLOTS // learners), reward_scale=1 / largest_reward(world)
+            n_worlds=max(1, min(_SLOTS // learners, episodes or _SLOTS)),
+            stagger=not episodes,
+            reward_scale=1 / largest_reward(world),
         )
 
 
@@ -100,6 +103,7 @@ class NetworkPolicy(RunPolicy):
 
 
 def _learner(settings: Settings, device: str) -> Learner:
+    Worlds(settings.world, settings.learner["n_worlds"])  # Refused now, not after torch's import.
     from train.learners.ppo_learner import PPOLearner
 
     return PPOLearner(settings, device)

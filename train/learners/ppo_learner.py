@@ -69,10 +69,14 @@ class PPOLearner(Learner):
         with memory_for(f"{n_networks:,} network(s)", needed, advice), torch.random.fork_rng([]):
             torch.manual_seed(derived_seed(settings.seed, LEARNER))
             self.models = [self._fast_model(where, n_networks) for _ in range(n_networks)]
-        # A rehearsal, which compiles off the run's clock.
-        fresh = copy.deepcopy(self.state())
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """Train for one step and take it back, so that compiling is off the run's clock."""
+        fresh, budget, self.budget = copy.deepcopy(self.state()), self.budget, Limit(1, 1)
         self.advance(self.budget)
         self.restore(fresh)
+        self.budget = budget
 
     def _model(self, policy: Any, device: Any, policy_options: dict[str, Any], **more: Any) -> PPO:
         passed = {name: getattr(self.options, name) for name in _PASSED_ON}
@@ -100,8 +104,7 @@ class PPOLearner(Learner):
         return model
 
     def _falling(self, name: str) -> float:
-        start = getattr(self.options, name)
-        end = min(start, getattr(self.options, f"{name}_end"))
+        start, end = getattr(self.options, name), getattr(self.options, f"{name}_end")
         return float(start + (end - start) * self._progress_before)
 
     def advance(self, until: Limit) -> dict[str, float]:

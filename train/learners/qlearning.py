@@ -33,7 +33,10 @@ class QOptions(LearnerOptions):
         "independent", description="A table for each forager, or one for all."
     )
     n_worlds: int | None = Field(
-        None, ge=1, le=2**24, description=f"Worlds at once; enough for {_SLOTS} foragers."
+        None,
+        ge=1,
+        le=2**24,
+        description=f"Worlds at once; enough for {_SLOTS} foragers, or one with --episodes.",
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
     initial_value: float | None = Field(
@@ -60,16 +63,17 @@ class QOptions(LearnerOptions):
     temperature_decay: float | None = _decay("the temperature")
     temperature_span: int | None = _span("the temperature")
 
-    def resolved(self, world: WorldConfig) -> Self:
+    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
         return self.filled(
-            n_worlds=max(1, _SLOTS // world.n_agents), initial_value=0.6 * largest_reward(world)
+            n_worlds=1 if episodes else max(1, _SLOTS // world.n_agents),
+            initial_value=0.6 * largest_reward(world),
         )
 
     def schedule(self, name: str, unit: float = 1.0) -> Schedule:
         start, end, decay, span = (
             getattr(self, name + part) for part in ("", "_end", "_decay", "_span")
         )
-        return Schedule(start * unit, min(start, end) * unit, decay or 0.0, float(span or 0))
+        return Schedule(start * unit, end * unit, decay or 0.0, float(span or 0))
 
 
 def _indexed(arrays: Mapping[str, np.ndarray], n_words: int, n_actions: int) -> ViewIndex:

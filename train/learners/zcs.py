@@ -17,6 +17,7 @@ from train.runs.policy import RunPolicy, best_actions
 from train.runs.settings import LearnerOptions, Settings
 
 _WORK_AT_ONCE = 100_000_000  # steps times classifiers
+_PAIRS_AT_ONCE = 2_000_000  # views times classifiers
 _RULES_SHOWN = 20
 _COMPASS = ("stay", "N", "NE", "E", "SE", "S", "SW", "W", "NW")
 _CELLS = {
@@ -88,12 +89,14 @@ class ClassifierPolicy(RunPolicy):
         sensed[:, :rings] = sensor_bits(views[:, :rings])
         backing = np.empty((len(views), self._votes.shape[2]))
         for p in np.unique(owners):
-            rows, matches = owners == p, np.True_
-            for word, cares, bits in zip(
-                sensed[rows].T, self._cares[p], self._bits[p], strict=True
-            ):
-                matches = matches & ((word[:, None] ^ bits) & cares == 0)
-            backing[rows] = matches @ self._votes[p]
+            own = np.flatnonzero(owners == p)
+            for rows in np.array_split(own, 1 + len(own) * len(self._votes[p]) // _PAIRS_AT_ONCE):
+                matches = np.True_
+                for word, cares, bits in zip(
+                    sensed[rows].T, self._cares[p], self._bits[p], strict=True
+                ):
+                    matches = matches & ((word[:, None] ^ bits) & cares == 0)
+                backing[rows] = matches @ self._votes[p]
         return backing
 
     def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:

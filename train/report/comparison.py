@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from forage_ma.scenarios import resolve
+from train.learners import ALGORITHMS
 from train.report.naming import counted, distinctions
 from train.report.records import Record
 from train.report.statistics import Estimate, improvement, iqm
@@ -142,9 +143,27 @@ def _overall(worlds: list[Ranking]) -> Ranking | None:
     if not all(world.scaled and not _narrow(world) for world in worlds):
         return None
     learners = _grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
+    if not all(_alike([entry.runs[0] for entry in same]) for same in learners):
+        return None
     entries = [Entry(same[0].label, [entry.runs for entry in same]) for same in learners]
     entries.sort(key=lambda entry: -entry.iqm("score").value)
     return Ranking(f"All {len(worlds)} scenarios", entries)
+
+
+def _alike(runs: list[Record]) -> bool:
+    """Whether runs in different worlds differ in no option but by their worlds' defaults."""
+    if len({run.algorithm for run in runs}) > 1:
+        return False
+    given = [run.settings.learner for run in runs]
+    defaults = given
+    if algorithm := ALGORITHMS.get(runs[0].algorithm):
+        plain = algorithm.options().model_copy(update={"sharing": runs[0].sharing})
+        defaults = [dict(plain.resolved(run.settings.world, run.settings.episodes)) for run in runs]
+    for name in set().union(*given):
+        values = [options.get(name) for options in given]
+        if values not in ([values[0]] * len(runs), [options.get(name) for options in defaults]):
+            return False
+    return True
 
 
 def _doubts(world: Ranking) -> Iterator[str]:

@@ -30,9 +30,11 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _tidied(value: Any, folder: Path) -> Any:
+def _tidied(value: Any, folder: Path, name: str = "") -> Any:
     if isinstance(value, list):
-        return [_tidied(item, folder) for item in value]
+        return [_tidied(item, folder, name) for item in value]
+    if isinstance(value, str) and name == "map_file":
+        return folder / value
     if not isinstance(value, dict):
         return value
     table = {}
@@ -40,8 +42,7 @@ def _tidied(value: Any, folder: Path) -> Any:
         name = typed.strip().lower().replace("-", "_")
         if name in table:
             raise ConfigError(f"{quoted(name)} is given twice")
-        is_path = name == "map_file" and isinstance(item, str)
-        table[name] = folder / item if is_path else _tidied(item, folder)
+        table[name] = _tidied(item, folder, name)
     return table
 
 

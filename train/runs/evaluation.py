@@ -1,7 +1,9 @@
 """Test episodes. Every run is tested on the same worlds, and no training ever meets them."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from train.runs.policy import RunPolicy
 
 Player = RunPolicy | Policy | str  # A name is that of a reference forager.
 PLAYS = {"sampled": False, "greedy": True}
+LONGEST_TEST = 20_000  # steps, so that a world without a real time limit can be tested
 _SLOTS_AT_ONCE, _CELLS_AT_ONCE = 2**14, 2**26
 
 
@@ -45,7 +48,7 @@ def _chooser(player: Player, worlds: Worlds, seed: int, greedy: bool) -> Callabl
     return ask
 
 
-def _play(
+def play(
     player: Player, worlds: Worlds, seed: int, greedy: bool, others: str | None
 ) -> Iterator[np.ndarray]:
     """One episode in each world. Yields at the start and after each step, with who just played.
@@ -91,7 +94,8 @@ def scores(
             worlds = Worlds(world, size, auto_reset=False)
         returns, counts = np.zeros(worlds.shape), np.zeros((*worlds.shape, len(Outcome)))
         bins = np.arange(returns.size) * len(Outcome)
-        for played in _play(player, worlds, episode_seed(first, seed), greedy, others):
+        steps = play(player, worlds, episode_seed(first, seed), greedy, others)
+        for played in islice(steps, LONGEST_TEST + 1):
             if played.any():
                 returns += worlds.rewards
                 counts.ravel()[bins + worlds.outcomes.ravel()] += 1
@@ -127,10 +131,12 @@ def results(
 ) -> dict[str, Any]:
     """The `evaluation` and `references` of a summary."""
     others = player.others if isinstance(player, RunPolicy) else None
+    if world.max_cycles > LONGEST_TEST:
+        warnings.warn(f"test episodes are cut off after {LONGEST_TEST:,} steps", stacklevel=3)
     return {
         "evaluation": {
-            play: scores(player, world, episodes, greedy, others, seed)
-            for play, greedy in PLAYS.items()
+            name: scores(player, world, episodes, greedy, others, seed)
+            for name, greedy in PLAYS.items()
         },
         "references": {
             name: scores(name, world, episodes, False, others, seed) for name in REFERENCES
@@ -141,7 +147,7 @@ def results(
 def episode_scenes(policy: RunPolicy, episode: int = 0, greedy: bool = False) -> Iterator[Scene]:
     """A test episode: the scene at its start, and after each step."""
     worlds = Worlds(policy.world, auto_reset=False)
-    for _ in _play(policy, worlds, episode_seed(episode), greedy, policy.others):
+    for _ in play(policy, worlds, episode_seed(episode), greedy, policy.others):
         yield worlds.scene()
 
 
@@ -150,7 +156,7 @@ def visits(policy: RunPolicy, episodes: int = 32, most_steps: int = 1_000) -> np
     world = policy.world
     worlds = Worlds(world, min(episodes, _batch_size(world)), auto_reset=False)
     counts = np.zeros(world.cells.shape, np.int64)
-    steps = _play(policy, worlds, episode_seed(0), False, policy.others)
+    steps = play(policy, worlds, episode_seed(0), False, policy.others)
     for _, played in zip(range(most_steps + 1), steps, strict=False):
         x, y = worlds.positions()
         np.add.at(counts, (y[played], x[played]), 1)

@@ -43,7 +43,7 @@ class History:
             row[name] = fresh[column] / fresh[tally.LIVES] if fresh[tally.LIVES] else math.nan
         for name in "last_return", "best_return":
             row[name] = totals[name] if learner.episodes else math.nan
-        row["food_found"] = totals["sums"][tally.FOOD]
+        row["food_found"] = totals["food"]
         self.rows.append(row | dict(own_metrics))
         return True
 

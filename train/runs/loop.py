@@ -114,20 +114,24 @@ class Run:
                         "infinite. Try a lower learning rate or smaller rewards"
                     )
             new_row = history.note(learner, metrics)
-            for watcher in watchers:
-                watcher.advance(self, new_row)
+            try:
+                for watcher in watchers:
+                    watcher.advance(self, new_row)
+            except OSError:  # A closed pipe or terminal, which is no reason to lose work.
+                self.save()
+                raise
             if started - saved >= interval:
-                self._save()
+                self.save()
                 saved = logged = time.perf_counter()
             elif new_row and started - logged >= 1:
                 self.folder.write_metrics(history.columns())
                 logged = started
-        self._save()
+        self.save()
 
     def _stamp(self) -> np.ndarray:
         return np.frombuffer(self.settings.toml().encode(), np.uint8)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         state = self.learner.state() | self.history.state() | {"config": self._stamp()}
         self.folder.write_arrays(CHECKPOINT, state)
         if self.history.rows:
@@ -161,7 +165,7 @@ class Run:
             "episodes": learner.episodes,
             "seconds": self.history.seconds,
             "training": {
-                "food_found": int(sums[tally.FOOD]),
+                "food_found": int(learner.tally.totals[0]["food"]),
                 "success_rate": sums[tally.FED] / sums[tally.LIVES] if learner.episodes else None,
             },
         } | score(self.policy(), settings.world, eval_episodes=settings.eval_episodes)

@@ -42,12 +42,16 @@ class LearnerOptions(Options):
 
     kind = "learner option"
 
-    def resolved(self, world: WorldConfig) -> Self:
-        """These options with each default that depends on the world filled in."""
+    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+        """These options with each default filled in that depends on the world or the budget."""
         return self
 
     def filled(self, **defaults: Any) -> Self:
+        """With `defaults` for what is None. A schedule's default end is never above its start."""
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        for name, end in self:
+            if name.endswith("_end") and name not in self.model_fields_set:
+                unset[name] = min(end, getattr(self, name.removesuffix("_end")))
         return self.model_copy(update=unset)
 
 
@@ -112,7 +116,8 @@ def settings_of(options: type[LearnerOptions] | None, *layers: dict[str, Any]) -
         raise ConfigError("give the budget as steps or as episodes, not both")
     world = resolve(scenario, *(section(layer, "world") for layer in layers))
     if options is not None:
-        learner = options(**learner).resolved(world).model_dump(mode="json", exclude_none=True)
+        resolved = options(**learner).resolved(world, run.episodes)
+        learner = resolved.model_dump(mode="json", exclude_none=True)
     return Settings(
         scenario=scenario,
         seed=run.seed,

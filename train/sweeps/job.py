@@ -48,7 +48,7 @@ class _Supervisor(Watcher):
 
     def advance(self, run: Run, new_row: bool) -> None:
         if run.learner.progress < 1 and self._should_pause():
-            run._save()
+            run.save()
             raise _Paused
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -121,3 +122,18 @@ def test_long_names_neither_overlap_nor_leave_the_figure(draw):
     for box in boxes:
         assert box.count_overlaps(boxes) == 1
         assert figure.bbox.count_contains(box.corners()) == 4
+
+
+def test_scenarios_are_not_summed_up_for_a_learner_whose_options_differ_between_them():
+    def overall(**in_famine):
+        own = {"regrow": {"n_worlds": 8}, "famine": {"n_worlds": 16} | in_famine}
+        runs = [
+            replace(run, algorithm="qlearning")
+            for scenario, world in (("regrow", {}), ("famine", {"n_agents": 4}))
+            for run in seeds("a", 50, scenario=scenario, world=world, learner=own[scenario])
+        ]
+        return Comparison(runs).overall
+
+    assert overall() is not None  # Each has its world's default.
+    assert overall(n_worlds=8) is not None
+    assert overall(n_worlds=3) is overall(alpha=0.5) is None

@@ -104,6 +104,18 @@ def test_flags_win_over_the_file_and_the_file_over_the_scenario(tmp_path):
     assert (run.learner["alpha"], run.learner["gamma"]) == (0.5, 0.25)
 
 
+def test_a_schedules_default_end_follows_a_low_start_and_a_given_one_stands():
+    assert settings_of(Q, {"learner": {"epsilon": 0.01}}).learner["epsilon_end"] == 0.01
+    rising = {"epsilon": 0.01, "epsilon_end": 0.5}
+    assert settings_of(Q, {"learner": rising}).learner["epsilon_end"] == 0.5
+
+
+def test_each_of_a_list_of_map_files_is_relative_to_the_config(tmp_path):
+    (tmp_path / "sweep.toml").write_text('[world]\nmap_file = ["a.txt", "b.txt"]')
+    files = read_config(tmp_path / "sweep.toml")["world"]["map_file"]
+    assert files == [tmp_path / "a.txt", tmp_path / "b.txt"]
+
+
 _VALUES = st.recursive(
     st.booleans()
     | st.integers(-2, 12)
