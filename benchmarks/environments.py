@@ -1,6 +1,9 @@
 """The environments beside their peers, and as they grow. Rates are agent-steps a second."""
 
+import multiprocessing
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -58,10 +61,25 @@ def stepping(effort: Effort) -> Iterator[Row]:
         yield at_least(f"{what}, against lbforaging", ratio, must, rates.both(name, "peer"))
 
 
+_own_batch = cache(batch)
+
+
+def _half() -> float:
+    return _own_batch(2_048)()
+
+
 def threads(effort: Effort) -> Iterator[Row]:
-    rates = Rates({"one": batch(4_096), "two": batch(4_096, threads=2)}, effort)
+    """Two processes that share nothing show what the machine's second core is worth just now."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+
+        def apart() -> float:
+            theirs = other.submit(_half)
+            return _half() + theirs.result()
+
+        rates = Rates({"one": batch(4_096), "two": batch(4_096, threads=2), "apart": apart}, effort)
     what = "`batch.step`, 4,096 worlds, two threads against one"
-    yield at_least(what, rates.ratio("two", "one"), 1.7, rates.both("two", "one"))
+    detail = f"{rates.both('two', 'one')}; two processes: {times(rates.ratio('apart', 'one'))}"
+    yield at_least(what, rates.ratio("two", "one"), 1.7, detail)
 
 
 def jumanji(effort: Effort) -> Iterator[Row]:

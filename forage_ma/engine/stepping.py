@@ -133,11 +133,22 @@ def step_worlds(s: State, out: Report, first: Any, end: int) -> None:
         _step_block(s, out, np.uint64(w), np.uint64(min(w + block, end)))
 
 
-@kernel
-def accept_actions(actions: np.ndarray, alive: np.ndarray, bound: int, out: np.ndarray) -> bool:
+@primitive
+def _accept(actions: np.ndarray, alive: np.ndarray, bound: Unsigned, out: np.ndarray) -> bool:
     """Copy flat actions for a step. False if a living forager's is out of range."""
-    wrong = np.uint8(0)
+    wrong = np.bool_(False)
     for n in range(len(actions)):
-        wrong |= np.uint8(np.uint64(actions[n]) >= np.uint64(bound)) & alive[n]
+        wrong |= (actions[n] >= bound) & alive[n]
         out[n] = actions[n]
-    return wrong == 0
+    return not wrong
+
+
+@kernel
+def accept_bytes(actions: np.ndarray, alive: np.ndarray, bound: int, out: np.ndarray) -> bool:
+    return _accept(actions, alive, np.uint8(bound), out)
+
+
+@kernel
+def accept_words(actions: np.ndarray, alive: np.ndarray, bound: int, out: np.ndarray) -> bool:
+    """For int64 actions. Read as unsigned, the negative ones are too large."""
+    return _accept(actions.view(np.uint64), alive, np.uint64(bound), out)

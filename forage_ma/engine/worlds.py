@@ -14,7 +14,7 @@ from forage_ma.engine.handle import new_handle, step_all
 from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import Senses
 from forage_ma.engine.state import GROUND
-from forage_ma.engine.stepping import accept_actions, reset_worlds
+from forage_ma.engine.stepping import accept_bytes, accept_words, reset_worlds
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.maps import FOOD
 
@@ -86,8 +86,9 @@ class Worlds:
                 f"actions must be integers of shape {self.shape} (worlds, foragers), "
                 f"not {given.dtype} of shape {given.shape}"
             )
-        flat = given.astype(np.int64, copy=not given.flags.writeable).ravel()
-        if not accept_actions(flat, self.state.alive, self.n_actions, self.report.actions):
+        accept, kind = (accept_bytes, np.uint8) if given.itemsize == 1 else (accept_words, np.int64)
+        flat = given.astype(kind, copy=not given.flags.writeable).ravel()
+        if not accept(flat, self.state.alive, self.n_actions, self.report.actions):
             w, i = np.argwhere(((given < 0) | (given >= self.n_actions)) & self.alive)[0]
             raise bad_action(f"{forager_name(i)} in world {w}", int(given[w, i]), self.n_actions)
 
