@@ -36,12 +36,14 @@ class PPOOptions(LearnerOptions):
         16_384, ge=2, le=2**30, description="Samples in a minibatch, over all networks."
     )
     n_epochs: int = Field(2, ge=1, le=1_000, description="Passes over each rollout.")
-    learning_rate: float = Field(0.005, gt=0, le=1_000, description="Adam's, at the start.")
+    learning_rate: float | None = Field(
+        None, gt=0, le=1_000, description="Adam's, at the start; 0.002, or 0.005 if independent."
+    )
     learning_rate_end: float = Field(0.0, ge=0, description="What it falls to, linearly.")
     gamma: float = Field(0.985, ge=0, le=1, description="The discount.")
     gae_lambda: float = Field(1.0, ge=0, le=1, description="The advantage estimate's lambda.")
     clip_range: float = Field(0.2, gt=0, le=1_000, description="PPO's clipping of the ratio.")
-    ent_coef: float = Field(0.03, ge=0, description="The entropy bonus, at the start.")
+    ent_coef: float = Field(0.04, ge=0, description="The entropy bonus, at the start.")
     ent_coef_end: float = Field(0.01, ge=0, description="What it falls to, linearly.")
     vf_coef: float = Field(0.5, ge=0, description="The weight of the value loss.")
     max_grad_norm: float = Field(0.5, gt=0, description="Gradients are clipped to this norm.")
@@ -61,6 +63,7 @@ class PPOOptions(LearnerOptions):
         return self.filled(
             n_worlds=max(1, min(_SLOTS // learners, episodes or _SLOTS)),
             stagger=not episodes,
+            learning_rate=0.005 if self.sharing == "independent" else 0.002,
             reward_scale=1 / largest_reward(world),
         )
 

@@ -49,9 +49,10 @@ class LearnerOptions(Options):
     def filled(self, **defaults: Any) -> Self:
         """With `defaults` for what is None. A schedule's default end is never above its start."""
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        values = dict(self) | unset
         for name, end in self:
             if name.endswith("_end") and name not in self.model_fields_set:
-                unset[name] = min(end, getattr(self, name.removesuffix("_end")))
+                unset[name] = min(end, values[name.removesuffix("_end")])
         return self.model_copy(update=unset)
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -70,6 +71,8 @@ def run_in_processes(
 def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iterator[Ending]:
     # With one worker joblib uses this very process, where a crash could not be reported.
     size = min(workers, max(len(jobs), 2))
+    # A worker grows when it first imports torch. Joblib then replaces it, and suspects a leak.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     start = {"initializer": _follow, "initargs": (os.getpid(),)}
     parallel = Parallel(size, return_as="generator_unordered", batch_size=1, **start)
     calls = (delayed(_work)(job, terms) for job in jobs if not relay.received)
