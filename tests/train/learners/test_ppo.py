@@ -139,7 +139,8 @@ def test_each_independent_network_learns_from_its_own_forager_alone():
 
 @pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
 def test_it_clearly_beats_random(scenario):
-    run = trained("ppo", scenario, learner={"n_steps": 16, "batch_size": 4_096}, steps=500_000)
+    hurried = {"n_steps": 16, "batch_size": 4_096, "learning_rate": 0.005}
+    run = trained("ppo", scenario, learner=hurried, steps=500_000)
     world = run.settings.world
     ours, random = scores(run.policy(), world, 30), scores("random", world, 30)
     assert ours["food"] / ours["steps"] > 1.4 * random["food"] / random["steps"]
