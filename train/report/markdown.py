@@ -10,9 +10,9 @@ FIGURES = "figures"
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
-def markdown(parts: Iterable[Part], links: Iterable[str]) -> str:
-    """`links` are the names of the files beside this one."""
-    beside = " and ".join(f"[{name}]({name})" for name in links)
+def markdown(parts: Iterable[Part], others: Iterable[str]) -> str:
+    """`others` are the files beside this one. They are not linked, as it may be kept without them."""
+    beside = " and ".join(f"`{name}`" for name in others)
     ending = f"The replays and each run's numbers are in {beside}."
     return "\n\n".join([f"# {TITLE}", *filter(None, map(_set, parts)), ending]) + "\n"
 
