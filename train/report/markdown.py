@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 
 
 def markdown(parts: Iterable[Part], others: Iterable[str]) -> str:
-    """`others` are the files beside this one. They are not linked, as it may be kept without them."""
+    """`others` are the files beside this one: not linked, as it may be kept without them."""
     beside = " and ".join(f"`{name}`" for name in others)
     ending = f"The replays and each run's numbers are in {beside}."
     return "\n\n".join([f"# {TITLE}", *filter(None, map(_set, parts)), ending]) + "\n"
