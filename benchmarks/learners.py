@@ -38,15 +38,15 @@ def dict_learner() -> Work:
     """Independent Q-learning as one would first write it, over our own `parallel_env`."""
     options = settings("qlearning").learner
     alpha, gamma, epsilon = options["alpha"], options["gamma"], options["epsilon"]
-    env, dice = forage_ma.parallel_env("regrow"), random.Random(0)
+    env, rng = forage_ma.parallel_env("regrow"), random.Random(0)
     env.reset(seed=0)
     tables = {name: defaultdict(lambda: [0.0] * 9) for name in env.possible_agents}
 
     def choose(values: list[float]) -> int:
-        if dice.random() < epsilon:
-            return dice.randrange(9)
+        if rng.random() < epsilon:
+            return rng.randrange(9)
         best = max(values)
-        return dice.choice([action for action, value in enumerate(values) if value == best])
+        return rng.choice([action for action, value in enumerate(values) if value == best])
 
     def work() -> int:
         observations, steps = env.reset()[0], 0

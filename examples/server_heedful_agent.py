@@ -24,7 +24,7 @@ def towards(symbol: str, neighbours: str) -> list[int]:
     return [direction for direction, cell in enumerate(neighbours, 1) if cell == symbol]
 
 
-dice = random.Random(flags.seed)
+rng = random.Random(flags.seed)
 meals = bumps = 0
 try:
     with Client(flags.host, flags.port) as client:
@@ -32,7 +32,7 @@ try:
         sight = client.look()
         for _ in range(flags.moves):
             choices = towards("F", sight.neighbours) or towards(".", sight.neighbours) or [0]
-            sight = client.move(dice.choice(choices))
+            sight = client.move(rng.choice(choices))
             meals += sight.outcome == "food"
             bumps += sight.outcome in ("blocked", "staffed")
             time.sleep(flags.delay)

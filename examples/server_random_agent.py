@@ -16,13 +16,13 @@ parser.add_argument("--delay", type=float, default=0.0, help="seconds between mo
 parser.add_argument("--seed", type=int)
 flags = parser.parse_args()
 
-dice = random.Random(flags.seed)
+rng = random.Random(flags.seed)
 meals = 0
 try:
     with Client(flags.host, flags.port) as client:
         client.join(flags.world)
         for _ in range(flags.moves):
-            meals += client.move(dice.randint(1, 8)).outcome == "food"
+            meals += client.move(rng.randint(1, 8)).outcome == "food"
             time.sleep(flags.delay)
 except ServerError as error:
     sys.exit(f"error: {error}")

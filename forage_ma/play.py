@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import checked_seed
+from forage_ma.engine.rng import checked_seed
 from forage_ma.engine.sensing import rings
 from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds
@@ -83,7 +83,7 @@ class Game:
 
     def show(self, screen: Window | Terminal) -> None:
         config = self._config
-        codes = self._worlds.senses.codes(self._view).tolist()
+        codes = self._worlds.layout.codes(self._view).tolist()
         listed = " ".join(map(str, codes[:_CODES_SHOWN]))
         more = " ..." if len(codes) > _CODES_SHOWN else ""
         facts = [self.score(), self._news, f"observation [{listed}{more}]"]

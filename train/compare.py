@@ -21,7 +21,7 @@ from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.settings import DEFAULT_STEPS
 from train.runs.signals import Interrupted, Signals
 from train.sweeps.cluster import check_address
-from train.sweeps.job import Terms
+from train.sweeps.job import SweepContext
 from train.sweeps.plan import Job, jobs_of, merged
 from train.sweeps.sweep import claimed, stored_config, train_all
 from train.training import program
@@ -82,11 +82,11 @@ def _resumption(flags: argparse.Namespace, out: Path) -> str:
 
 
 def _trained(
-    jobs: list[Job], terms: Terms, flags: argparse.Namespace
+    jobs: list[Job], context: SweepContext, flags: argparse.Namespace
 ) -> tuple[list[Record], list[str]]:
     """The finished runs of these jobs, and the names of the rest."""
-    failed = train_all(jobs, terms, flags.jobs, flags.ray)
-    done = {terms.runs / job.name: job.name for job in jobs if job.name not in failed}
+    failed = train_all(jobs, context, flags.jobs, flags.ray)
+    done = {context.runs / job.name: job.name for job in jobs if job.name not in failed}
     records, unreadable = read_runs(done)
     return records, failed + unreadable
 
@@ -104,11 +104,13 @@ def main(arguments: Arguments) -> int:
         check_address(flags.ray)
     out = flags.out or new_folder(RUNS, "compare")
     check_destination(out)
-    terms = Terms(out / "runs", ["python", "-m", "train.compare", *typed], flags.checkpoint_seconds)
-    with claimed(terms.runs, config, jobs) if config else nullcontext():
+    context = SweepContext(
+        out / "runs", ["python", "-m", "train.compare", *typed], flags.checkpoint_seconds
+    )
+    with claimed(context.runs, config, jobs) if config else nullcontext():
         try:
             with Signals().caught():
-                trained, failed = _trained(jobs, terms, flags)
+                trained, failed = _trained(jobs, context, flags)
                 publish(trained + records, failed + missing, out)
         except Interrupted as interruption:
             if config:

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.crew import Crew
+from forage_ma.engine.threads import StepThreads
 from forage_ma.engine.worlds import Worlds, checked_count
 from forage_ma.scenarios import world_config
 
@@ -35,9 +35,11 @@ class Batch:
         self._worlds, self.threads = worlds, checked_count("threads", threads, 1_024)
         self.config = worlds.config
         self.n_worlds, self.n_agents = worlds.shape
-        self.observation_space = worlds.senses.space()
+        self.observation_space = worlds.layout.space()
         self.action_space: spaces.Discrete = spaces.Discrete(worlds.n_actions)
-        self._play = Crew(worlds.handle, self.threads).step if self.threads > 1 else worlds.step
+        self._play = (
+            StepThreads(worlds.bundle, self.threads).step if self.threads > 1 else worlds.step
+        )
         # A copy, so that a caller who writes to it cannot raise the dead.
         self._alive = worlds.alive.copy()
         self._step = self._decoded()
@@ -57,19 +59,19 @@ class Batch:
         worlds.accept(actions)
         self._play()
         self._alive[...] = worlds.alive
-        return self._step if worlds.senses.in_place else self._decoded()
+        return self._step if worlds.layout.in_place else self._decoded()
 
     def state(self) -> np.ndarray:
         """The whole of each world, for central critics: a float32 row per world."""
         return self._worlds.global_states()
 
     def _decoded(self) -> Step:
-        worlds, senses = self._worlds, self._worlds.senses
-        if senses.one_hot:
-            now = senses.indicators(worlds.views, worlds.alive)
-            final = senses.indicators(worlds.final_views, worlds.outcomes > 0)
+        worlds, layout = self._worlds, self._worlds.layout
+        if layout.one_hot:
+            now = layout.indicators(worlds.views, worlds.alive)
+            final = layout.indicators(worlds.final_views, worlds.outcomes > 0)
         else:
-            now, final = senses.codes(worlds.views), senses.codes(worlds.final_views)
+            now, final = layout.codes(worlds.views), layout.codes(worlds.final_views)
         results = worlds.rewards, worlds.terminated, worlds.truncated, worlds.outcomes
         return Step(now, *results, worlds.energy, self._alive, final)
 

@@ -8,8 +8,8 @@ from forage_ma.config import WorldConfig
 from forage_ma.engine import state
 from forage_ma.engine.compiled import kernel
 from forage_ma.engine.rules import judge, payoffs, shifted
-from forage_ma.engine.sensing import Senses, rings
-from forage_ma.engine.state import Report, State
+from forage_ma.engine.sensing import ObservationLayout, rings
+from forage_ma.engine.state import State, StepBuffers
 from forage_ma.errors import MapWarning
 from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, FREE
@@ -22,7 +22,7 @@ _COPIED = (
 
 def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     """Fill a `state.RULES` array with the options of `config`."""
-    record, senses = rules[0], Senses(config)
+    record, layout = rules[0], ObservationLayout(config)
     for name in _COPIED:
         record[name] = getattr(config, name)
     for outcome, (fitness, energy) in payoffs(config).items():
@@ -43,27 +43,29 @@ def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     record["food"] = np.count_nonzero(config.cells == FOOD)
     record["shuffle"] = config.move_order == "random"
     record["energy_reward"] = config.reward == "energy"
-    record["n_words"] = senses.n_words
-    record["ring_words"] = senses.n_neighbours // 8
+    record["n_words"] = layout.n_words
+    record["ring_words"] = layout.n_neighbours // 8
     record["sees_position"] = "position" in config.observe
     record["sees_energy"] = "energy" in config.observe
-    record["plain_view"] = senses.n_words == record["ring_words"] == 1 and not config.wrap
+    record["plain_view"] = layout.n_words == record["ring_words"] == 1 and not config.wrap
 
 
-def build(config: WorldConfig, n_worlds: int, manual: bool = False) -> tuple[State, Report]:
+def build(
+    config: WorldConfig, n_worlds: int, turn_based: bool = False
+) -> tuple[State, StepBuffers]:
     """Empty worlds: no forager is on the map yet."""
     rules = np.zeros(1, state.RULES)
     write_rules(rules, config)
-    margin, stride, senses = config.sight, int(rules[0]["stride"]), Senses(config)
+    margin, stride, layout = config.sight, int(rules[0]["stride"]), ObservationLayout(config)
     area = stride * (config.height + 2 * margin)
     slots = n_worlds * config.n_agents
     eaten = max(1, int(rules[0]["food"]))
-    if not manual:  # In whole steps, each forager eats at most once a round.
+    if not turn_based:  # In whole steps, each forager eats at most once a round.
         eaten = min(eaten, config.n_agents * (config.respawn_delay + 1))
     # Past this many changes, a reset copies the whole terrain at less cost than they had.
     changed = area // 64 + 1
-    shown = 4 * senses.n_indicators if config.one_hot else 2 * len(senses.sizes)
-    per_forager = 47 + 16 * senses.n_words + 2 * shown
+    shown = 4 * layout.n_indicators if config.one_hot else 2 * len(layout.sizes)
+    per_forager = 47 + 16 * layout.n_words + 2 * shown
     per_world = area + eaten * state.EATEN.itemsize + 4 * changed + state.WORLD.itemsize
     needed = n_worlds * (per_world + config.n_agents * per_forager)
     what = f"{n_worlds:,} worlds of {config.n_agents:,} foragers on {area:,} cells"
@@ -89,20 +91,20 @@ def build(config: WorldConfig, n_worlds: int, manual: bool = False) -> tuple[Sta
             fitness=np.zeros(slots),
             turns=np.tile(np.arange(config.n_agents, dtype=np.uint32), n_worlds),
         )
-        report = Report(
+        buffers = StepBuffers(
             actions=np.zeros(slots, np.uint8),
             rewards=np.zeros(slots),
             terminated=np.zeros(slots, np.bool_),
             truncated=np.zeros(slots, np.bool_),
             outcomes=np.zeros(slots, np.uint8),
             energy=np.zeros(slots, np.int64),
-            final_views=np.zeros(slots * senses.n_words, np.uint64),
+            final_views=np.zeros(slots * layout.n_words, np.uint64),
             over=np.zeros(n_worlds, np.bool_),
-            views=np.zeros(slots * senses.n_words, np.uint64),
+            views=np.zeros(slots * layout.n_words, np.uint64),
         )
     s.grid[:] = terrain
     s.worlds["food"] = rules[0]["food"]
-    return s, report
+    return s, buffers
 
 
 def _homes(config: WorldConfig, area: int) -> np.ndarray:

@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 
 def counted_kernel(function: Function) -> Function:
-    """A kernel with reference counting, which it takes to open a `Handle`."""
+    """A kernel with reference counting, which it takes to open a `ArrayBundle`."""
     return _cached(function, _nrt=True)
 
 

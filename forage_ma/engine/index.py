@@ -11,27 +11,27 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Index(NamedTuple):
-    """A key is a view and its owner: the forager whose table it is in, or 0 in a shared one."""
+    """A key is a view and its policy_id: the forager whose table it is in, or 0 in a shared one."""
 
     views: np.ndarray  # (room * K,) uint64, in the order first seen
-    owners: np.ndarray  # (room,) uint32
+    policy_ids: np.ndarray  # (room,) uint32
     buckets: np.ndarray  # (a power of two,) uint32: a row + 1, or 0; open addressing
     size: np.ndarray  # (1,) int64
     words: Unsigned  # K
 
 
 @primitive
-def _bucket(index: Index, owner: Unsigned, views: np.ndarray, n: Unsigned) -> Unsigned:
+def _bucket(index: Index, policy_id: Unsigned, views: np.ndarray, n: Unsigned) -> Unsigned:
     """The bucket that holds view `n` of `views`, or the empty one where it belongs."""
     words, mask = index.words, np.uint64(len(index.buckets) - 1)
     head = views[n * words]
-    mixed = (head + owner * _ODD) * _ODD
+    mixed = (head + policy_id * _ODD) * _ODD
     for k in range(ONE, words):
         mixed = ((mixed ^ (mixed >> np.uint64(32))) + views[n * words + k]) * _ODD
     bucket = ((mixed ^ (mixed >> np.uint64(32))) * _ODD >> np.uint64(32)) & mask
     while index.buckets[bucket]:
         row = index.buckets[bucket] - ONE
-        same = (index.owners[row] == owner) & (index.views[row * words] == head)
+        same = (index.policy_ids[row] == policy_id) & (index.views[row * words] == head)
         for k in range(ONE, words):
             same &= index.views[row * words + k] == views[n * words + k]
         if same:
@@ -41,14 +41,14 @@ def _bucket(index: Index, owner: Unsigned, views: np.ndarray, n: Unsigned) -> Un
 
 
 @primitive
-def row_of(index: Index, owner: Unsigned, views: np.ndarray, n: Unsigned) -> Unsigned:
+def row_of(index: Index, policy_id: Unsigned, views: np.ndarray, n: Unsigned) -> Unsigned:
     """The row of view `n` of flat `views`, added if it is new. There must be room."""
-    bucket = _bucket(index, owner, views, n)
+    bucket = _bucket(index, policy_id, views, n)
     if not index.buckets[bucket]:
         row = np.uint64(index.size[0])
         for k in range(index.words):
             index.views[row * index.words + k] = views[n * index.words + k]
-        index.owners[row] = owner
+        index.policy_ids[row] = policy_id
         index.buckets[bucket] = row + ONE
         index.size[0] += 1
     return index.buckets[bucket] - ONE
@@ -56,13 +56,13 @@ def row_of(index: Index, owner: Unsigned, views: np.ndarray, n: Unsigned) -> Uns
 
 @kernel
 def _look_up(
-    index: Index, owners: np.ndarray, views: np.ndarray, add: bool, out: np.ndarray
+    index: Index, policy_ids: np.ndarray, views: np.ndarray, add: bool, out: np.ndarray
 ) -> None:
     for n in range(np.uint64(len(out))):
         if add:
-            out[n] = row_of(index, owners[n], views, n)
+            out[n] = row_of(index, policy_ids[n], views, n)
         else:
-            out[n] = np.int64(index.buckets[_bucket(index, owners[n], views, n)]) - 1
+            out[n] = np.int64(index.buckets[_bucket(index, policy_ids[n], views, n)]) - 1
 
 
 class ViewIndex:
@@ -73,16 +73,16 @@ class ViewIndex:
         self.arrays = self._empty(256)
 
     def _empty(self, room: int) -> Index:
-        views, owners = np.zeros(room * self.n_words, np.uint64), np.zeros(room, np.uint32)
+        views, policy_ids = np.zeros(room * self.n_words, np.uint64), np.zeros(room, np.uint32)
         buckets = np.zeros(2 * room, np.uint32)
-        return Index(views, owners, buckets, np.zeros(1, np.int64), np.uint64(self.n_words))
+        return Index(views, policy_ids, buckets, np.zeros(1, np.int64), np.uint64(self.n_words))
 
     def __len__(self) -> int:
         return int(self.arrays.size[0])
 
     @property
     def room(self) -> int:
-        return len(self.arrays.owners)
+        return len(self.arrays.policy_ids)
 
     @property
     def views(self) -> np.ndarray:
@@ -90,33 +90,39 @@ class ViewIndex:
         return self.arrays.views.reshape(-1, self.n_words)[: len(self)]
 
     @property
-    def owners(self) -> np.ndarray:
-        return self.arrays.owners[: len(self)]
+    def policy_ids(self) -> np.ndarray:
+        return self.arrays.policy_ids[: len(self)]
 
     def reserve(self, more: int) -> None:
         """Make room for `more` new rows."""
         if len(self) + more > self.room:
-            room, views, owners = 1 << (len(self) + more).bit_length(), self.views, self.owners
+            room, views, policy_ids = (
+                1 << (len(self) + more).bit_length(),
+                self.views,
+                self.policy_ids,
+            )
             needed = room * (8 * self.n_words + 12)
             with memory_for(f"a table of {room:,} observations", needed, "use a smaller sight"):
                 self.arrays = self._empty(room)
-            self.add(views, owners)
+            self.add(views, policy_ids)
 
     def clear(self) -> None:
         self.arrays.buckets[:] = self.arrays.size[:] = 0
 
-    def add(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    def add(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         """The rows of (n, words) views; new ones are added."""
         self.reserve(len(views))
-        return self._rows(views, owners, True)
+        return self._rows(views, policy_ids, True)
 
-    def find(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    def find(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         """The rows of (n, words) views; -1 for those never added."""
-        return self._rows(views, owners, False)
+        return self._rows(views, policy_ids, False)
 
-    def _rows(self, views: np.ndarray, owners: np.ndarray, add: bool) -> np.ndarray:
-        if views.shape != (len(owners), self.n_words):
-            raise ValueError(f"expected {len(owners)} views of {self.n_words} words")
+    def _rows(self, views: np.ndarray, policy_ids: np.ndarray, add: bool) -> np.ndarray:
+        if views.shape != (len(policy_ids), self.n_words):
+            raise ValueError(f"expected {len(policy_ids)} views of {self.n_words} words")
         out = np.empty(len(views), np.int64)
-        _look_up(self.arrays, owners.astype(np.uint32), views.astype(np.uint64).ravel(), add, out)
+        _look_up(
+            self.arrays, policy_ids.astype(np.uint32), views.astype(np.uint64).ravel(), add, out
+        )
         return out

@@ -4,7 +4,7 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.compiled import ONE, Unsigned, primitive
-from forage_ma.engine.dice import below, word
+from forage_ma.engine.rng import below, word
 from forage_ma.engine.state import GROUND, MARGIN, OCCUPIED, Outcome, State
 from forage_ma.maps import FOOD, FREE, OBSTACLE
 

@@ -63,7 +63,7 @@ def _indicate(codes: np.ndarray, starts: np.ndarray, shown: np.ndarray, out: np.
                 out[row, starts[feature] + codes[row, feature]] = 1.0
 
 
-class Senses:
+class ObservationLayout:
     """The layout of a world's observations, and the way between them and views."""
 
     def __init__(self, config: WorldConfig) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forage_ma.engine.state import GROUND, OCCUPIED, Outcome, Report, State
+from forage_ma.engine.state import GROUND, OCCUPIED, Outcome, State, StepBuffers
 from forage_ma.maps import FOOD, FREE
 
 _CHANGING = State._fields[State._fields.index("worlds") :]
 
 
-def arrays_of(s: State, out: Report) -> dict[str, np.ndarray]:
+def arrays_of(s: State, out: StepBuffers) -> dict[str, np.ndarray]:
     """Every array that play changes, by name; not copies."""
     return {name: getattr(s, name) for name in _CHANGING} | {
         f"step_{name}": array for name, array in out._asdict().items()
@@ -25,7 +25,7 @@ def check_shapes(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarra
             raise ValueError(f"its array {name!r} is missing, or of another shape or type")
 
 
-def restore(s: State, out: Report, saved: Mapping[str, np.ndarray]) -> None:
+def restore(s: State, out: StepBuffers, saved: Mapping[str, np.ndarray]) -> None:
     """Copy `saved` in, or raise `ValueError` and change nothing."""
     arrays = arrays_of(s, out)
     check_shapes(arrays, saved)

@@ -72,7 +72,7 @@ RULES = _record(
 
 WORLD = _record(
     ("time", np.int64),
-    ("rng", np.uint64),  # not first, or Numba would warn that a world is a subtype of DICE
+    ("rng", np.uint64),  # not first, or Numba would warn that a world is a subtype of RNG
     ("living", np.int32),
     ("food", np.int32),  # on the map now
     ("first_eaten", np.uint32),  # the ring `State.eaten` starts here
@@ -107,7 +107,7 @@ class State(NamedTuple):
     turns: np.ndarray  # (slots,) uint32: each world's foragers, in the order that they moved
 
 
-class Report(NamedTuple):
+class StepBuffers(NamedTuple):
     """A step's input and results. A view is an observation packed into K words (see sensing)."""
 
     actions: np.ndarray  # (slots,) uint8

@@ -8,7 +8,7 @@ from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.intrinsics import eight_around
 from forage_ma.engine.rules import draw_order, play, restart, reward, slots
 from forage_ma.engine.sensing import cell_codes, view_word
-from forage_ma.engine.state import Outcome, Report, State
+from forage_ma.engine.state import Outcome, State, StepBuffers
 
 # A step goes over a block of about this many slots in several plain passes. The block stays in
 # the first-level cache, and the compiler can vectorise the passes that only copy and mask.
@@ -17,7 +17,7 @@ _NOTHING = np.uint64(0)
 
 
 @primitive
-def _report_moves(s: State, out: Report, first: Unsigned, end: Unsigned) -> None:
+def _report_moves(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
     for n in range(first, end):
         played = s.outcome[n] != Outcome.NONE
         out.outcomes[n] = s.outcome[n]
@@ -34,7 +34,7 @@ def _report_moves(s: State, out: Report, first: Unsigned, end: Unsigned) -> None
 
 
 @primitive
-def _share_rewards(s: State, out: Report, w: Unsigned) -> None:
+def _share_rewards(s: State, out: StepBuffers, w: Unsigned) -> None:
     first, end = slots(s, w)
     total, players = 0.0, 0
     for n in range(first, end):
@@ -46,7 +46,7 @@ def _share_rewards(s: State, out: Report, w: Unsigned) -> None:
 
 
 @primitive
-def _report_plain_views(s: State, out: Report, first: Unsigned, end: Unsigned) -> None:
+def _report_plain_views(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
     """`_report_views` for the usual 8 neighbours on a flat map, read a row at a time."""
     stride, n_agents = s.rules[0].stride, s.rules[0].n_agents
     w, next_world = first, (first + ONE) * n_agents
@@ -61,7 +61,7 @@ def _report_plain_views(s: State, out: Report, first: Unsigned, end: Unsigned) -
 
 
 @primitive
-def _report_views(s: State, out: Report, w: Unsigned) -> None:
+def _report_views(s: State, out: StepBuffers, w: Unsigned) -> None:
     first, end = slots(s, w)
     words = s.rules[0].n_words
     for n in range(first, end):
@@ -72,7 +72,7 @@ def _report_views(s: State, out: Report, w: Unsigned) -> None:
 
 
 @primitive
-def begin(s: State, out: Report, w: Unsigned) -> None:
+def begin(s: State, out: StepBuffers, w: Unsigned) -> None:
     """Start an episode, and show its first views."""
     restart(s, w)
     first, end = slots(s, w)
@@ -83,7 +83,7 @@ def begin(s: State, out: Report, w: Unsigned) -> None:
 
 
 @primitive
-def _finish(s: State, out: Report, w: Unsigned) -> None:
+def _finish(s: State, out: StepBuffers, w: Unsigned) -> None:
     rules = s.rules[0]
     first, end = slots(s, w)
     if s.worlds[w].time >= rules.max_cycles:
@@ -94,7 +94,7 @@ def _finish(s: State, out: Report, w: Unsigned) -> None:
 
 
 @primitive
-def _step_block(s: State, out: Report, first: Unsigned, end: Unsigned) -> None:
+def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
     rules = s.rules[0]
     if rules.shuffle:
         for w in range(first, end):
@@ -120,13 +120,13 @@ def _step_block(s: State, out: Report, first: Unsigned, end: Unsigned) -> None:
 
 
 @kernel
-def reset_worlds(s: State, out: Report) -> None:
+def reset_worlds(s: State, out: StepBuffers) -> None:
     for w in range(np.uint64(len(s.worlds))):
         begin(s, out, w)
 
 
 @kernel
-def step_worlds(s: State, out: Report, first: Any, end: int) -> None:
+def step_worlds(s: State, out: StepBuffers, first: Any, end: int) -> None:
     """Step the worlds from `first` to before `end` with `out.actions`, which must be valid."""
     block = max(1, _BLOCK // s.rules[0].n_agents)
     for w in range(first, end, block):

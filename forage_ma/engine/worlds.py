@@ -9,10 +9,10 @@ from gymnasium import spaces
 from forage_ma.config import WorldConfig
 from forage_ma.engine import snapshots
 from forage_ma.engine.building import build, coordinates, inside, warn_of_unreachable_food
-from forage_ma.engine.dice import seeded
-from forage_ma.engine.handle import new_handle, step_all
+from forage_ma.engine.bundle import new_bundle, step_all
+from forage_ma.engine.rng import seeded
 from forage_ma.engine.scene import Scene, scene_of
-from forage_ma.engine.sensing import Senses
+from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.engine.state import GROUND
 from forage_ma.engine.stepping import accept_bytes, accept_words, reset_worlds
 from forage_ma.errors import ConfigError, quoted
@@ -49,11 +49,11 @@ class Worlds:
         self.config, self.n_worlds = config, checked_count("n_worlds", n_worlds, 2**31)
         self.shape = self.n_worlds, config.n_agents
         self.n_actions = len(config.moves)
-        self.senses = Senses(config)
-        self.state, self.report = s, out = build(config, self.n_worlds)
+        self.layout = ObservationLayout(config)
+        self.state, self.buffers = s, out = build(config, self.n_worlds)
         s.rules["auto_reset"], s.rules["solo"] = auto_reset, solo
         warn_of_unreachable_food(s)
-        self.handle = new_handle(s, out)
+        self.bundle = new_bundle(s, out)
         self.started = False
         # The flat arrays by (world, forager).
         self.actions = out.actions.reshape(self.shape)
@@ -70,7 +70,7 @@ class Worlds:
         """Start every world afresh: world `i` from `seed + i`, or on along its own stream."""
         if seed is not None or not self.started:
             self.state.worlds["rng"] = seeded(seed, self.n_worlds)
-        reset_worlds(self.state, self.report)
+        reset_worlds(self.state, self.buffers)
         self.started = True
 
     def require_reset(self) -> None:
@@ -88,13 +88,13 @@ class Worlds:
             )
         accept, kind = (accept_bytes, np.uint8) if given.itemsize == 1 else (accept_words, np.int64)
         flat = given.astype(kind, copy=not given.flags.writeable).ravel()
-        if not accept(flat, self.state.alive, self.n_actions, self.report.actions):
+        if not accept(flat, self.state.alive, self.n_actions, self.buffers.actions):
             w, i = np.argwhere(((given < 0) | (given >= self.n_actions)) & self.alive)[0]
             raise bad_action(f"{forager_name(i)} in world {w}", int(given[w, i]), self.n_actions)
 
     def step(self) -> None:
         """Play `actions`, which the caller has checked."""
-        step_all(self.handle)
+        step_all(self.bundle)
 
     def set_max_cycles(self, max_cycles: int) -> None:
         self.config = WorldConfig(**dict(self.config) | {"max_cycles": max_cycles})
@@ -136,11 +136,11 @@ class Worlds:
     def snapshot(self) -> dict[str, np.ndarray]:
         """Copies of all that play changes, the generators included."""
         self.require_reset()
-        arrays = snapshots.arrays_of(self.state, self.report)
+        arrays = snapshots.arrays_of(self.state, self.buffers)
         return {name: array.copy() for name, array in arrays.items()}
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        snapshots.restore(self.state, self.report, saved)
+        snapshots.restore(self.state, self.buffers, saved)
         self.started = True
 
     def __reduce__(self) -> tuple:

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.handle import step_all
+from forage_ma.engine.bundle import step_all
 from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds, bad_action, forager_name
 from forage_ma.errors import quoted
@@ -63,12 +63,12 @@ class ForageParallelEnv(ParallelEnv):
     def _bind(self) -> None:
         """Take memory views of the engine's arrays: Python reads those faster than NumPy's."""
         worlds = self._worlds
-        s, out = worlds.state, worlds.report
+        s, out = worlds.state, worlds.buffers
         results = out.rewards, out.terminated, out.truncated, s.outcome, s.fitness, s.energy, s.cell
         self._results = tuple(array.data for array in results)
         self._actions = out.actions.data
         self._views = worlds.final_views[0]
-        self._codes = worlds.senses.codes(self._views) if worlds.senses.in_place else None
+        self._codes = worlds.layout.codes(self._views) if worlds.layout.in_place else None
         self._margin, self._stride = int(s.rules[0]["margin"]), int(s.rules[0]["stride"])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class ForageParallelEnv(ParallelEnv):
 
     def observation_space(self, agent: str) -> spaces.Space:
         if agent not in self._observation_spaces:
-            self._observation_spaces[self._known(agent)] = self._worlds.senses.space()
+            self._observation_spaces[self._known(agent)] = self._worlds.layout.space()
         return self._observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space:
@@ -134,7 +134,7 @@ class ForageParallelEnv(ParallelEnv):
                     raise ValueError
         except (LookupError, TypeError, ValueError):
             raise self._fault(actions) from None
-        step_all(worlds.handle)
+        step_all(worlds.bundle)
         results = self._collect()
         if True in results[3].values():
             self.agents = []
@@ -158,7 +158,7 @@ class ForageParallelEnv(ParallelEnv):
 
     def _collect(self) -> tuple[dict, dict, dict, dict, dict]:
         if self._codes is None:
-            rows = self._worlds.senses.observations(self._views)
+            rows = self._worlds.layout.observations(self._views)
         else:
             rows = self._codes.astype(np.int64)
         reward, terminated, truncated, outcome, fitness, energy, cell = self._results

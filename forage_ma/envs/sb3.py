@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import TRAINING, checked_seed, derived_seed
+from forage_ma.engine.rng import TRAINING, checked_seed, derived_seed
 from forage_ma.engine.worlds import Worlds
 from forage_ma.scenarios import world_config
 
@@ -27,7 +27,7 @@ class ForageVecEnv(VecEnv):
         self._seed: int | None = None
         self._accepted = False
         super().__init__(
-            worlds.alive.size, worlds.senses.space(), spaces.Discrete(worlds.n_actions)
+            worlds.alive.size, worlds.layout.space(), spaces.Discrete(worlds.n_actions)
         )
 
     @property
@@ -58,13 +58,13 @@ class ForageVecEnv(VecEnv):
         if not self._accepted:
             raise RuntimeError("call step_async() with valid actions first")
         self._accepted = False
-        worlds, out = self._worlds, self._worlds.report
+        worlds, out = self._worlds, self._worlds.buffers
         worlds.step()
         dones = out.terminated | out.truncated
         infos: list[dict] = [{} if outcome else {"dead": True} for outcome in out.outcomes.tolist()]
         ended = np.flatnonzero(dones)
         if len(ended):
-            last = worlds.senses.observations(worlds.final_views.reshape(self.num_envs, -1)[ended])
+            last = worlds.layout.observations(worlds.final_views.reshape(self.num_envs, -1)[ended])
             for slot, observation in zip(ended.tolist(), last, strict=True):
                 infos[slot]["terminal_observation"] = observation
                 infos[slot]["TimeLimit.truncated"] = bool(out.truncated[slot])
@@ -72,7 +72,7 @@ class ForageVecEnv(VecEnv):
 
     def _observations(self) -> np.ndarray:
         worlds = self._worlds
-        return worlds.senses.observations(worlds.views, worlds.alive).reshape(self.num_envs, -1)
+        return worlds.layout.observations(worlds.views, worlds.alive).reshape(self.num_envs, -1)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import checked_seed
+from forage_ma.engine.rng import checked_seed
 from forage_ma.envs.parallel import ForageParallelEnv, checked_action
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.reference.foragers import reference_policy

@@ -62,7 +62,7 @@ class Solution:
         walked, state, eaten = {}, y * width + x, False
         while state not in walked and not eaten:
             walked[state] = action = self.policy[divmod(state, width)].argmax()
-            state, eaten = int(table.following[state, action]), table.eats[state, action]
+            state, eaten = int(table.next_states[state, action]), table.eats[state, action]
         return [(state % width, state // width) for state in (*walked, state)]
 
 
@@ -150,7 +150,7 @@ def _solution(
 
 
 def _q_values(table: Transitions, gamma: float, values: np.ndarray) -> np.ndarray:
-    return table.rewards + gamma * np.where(table.ends, 0.0, values[table.following])
+    return table.rewards + gamma * np.where(table.ends, 0.0, values[table.next_states])
 
 
 def _best(q_values: np.ndarray) -> np.ndarray:
@@ -161,7 +161,7 @@ def _best(q_values: np.ndarray) -> np.ndarray:
 def _chain(table: Transitions, weights: np.ndarray) -> sparse.csr_array:
     """States by states, with the weight of each action on the state that it leads to."""
     rows, actions = np.nonzero(weights)
-    entries = weights[rows, actions].astype(np.float64), (rows, table.following[rows, actions])
+    entries = weights[rows, actions].astype(np.float64), (rows, table.next_states[rows, actions])
     return sparse.csr_array(entries, shape=(len(weights),) * 2)
 
 
@@ -183,11 +183,11 @@ def _values(table: Transitions, gamma: float, policy: np.ndarray) -> np.ndarray:
 def _value_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]:
     # A row per action, which NumPy takes the maximum over fastest. The last value, 0, is the end's.
     n_states = len(table.states)
-    following = np.where(table.ends, n_states, table.following).T.copy()
+    next_states = np.where(table.ends, n_states, table.next_states).T.copy()
     rewards, values, sweeps = table.rewards.T.copy(), np.zeros(n_states + 1), 0
     while True:
         sweeps += 1
-        better = (rewards + (gamma * values)[following]).max(axis=0)
+        better = (rewards + (gamma * values)[next_states]).max(axis=0)
         settled = (np.abs(better - values[:-1]) <= _TIE * (1 - gamma) * np.abs(better)).all()
         values[:-1] = better
         if settled:
@@ -204,7 +204,7 @@ def _value_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]
 def _policy_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]:
     n_states, n_actions = table.rewards.shape
     # News of food travels one cell a round, so the first policy already takes the shortest paths.
-    steps_left = np.where(table.eats, 0, _steps_to_food(table)[table.following])
+    steps_left = np.where(table.eats, 0, _steps_to_food(table)[table.next_states])
     actions, rounds = steps_left.argmin(axis=1), 0
     while True:
         rounds += 1

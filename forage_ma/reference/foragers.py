@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from forage_ma.engine.compiled import Unsigned, kernel, primitive
-from forage_ma.engine.dice import PLAY, below, derived_seed, new_dice
+from forage_ma.engine.rng import PLAY, below, derived_seed, new_rngs
 from forage_ma.engine.rules import shifted, slots
 from forage_ma.engine.state import GROUND, OCCUPIED, State
 from forage_ma.engine.worlds import Worlds, forager_name
@@ -65,7 +65,7 @@ def _unstaffed(s: State, w: int, origin: Unsigned) -> int:
 
 @kernel
 def _choose(
-    s: State, seeks: bool, dice: np.ndarray, ways: np.ndarray, queue: np.ndarray, out: np.ndarray
+    s: State, seeks: bool, rng: np.ndarray, ways: np.ndarray, queue: np.ndarray, out: np.ndarray
 ) -> None:
     n_actions = s.rules[0].n_actions
     for w in range(np.uint64(len(s.worlds))):
@@ -78,9 +78,9 @@ def _choose(
                 choices = _ways_to_food(s, w, s.cell[n], ways, queue)
             if seeks and not choices:
                 choices = _unstaffed(s, w, s.cell[n])
-            action = below(dice[w], n_actions)
+            action = below(rng[w], n_actions)
             while choices and not choices >> action & 1:
-                action = below(dice[w], n_actions)
+                action = below(rng[w], n_actions)
             out[n] = action
 
 
@@ -97,7 +97,7 @@ class ReferenceForagers:
 
     def reseed(self, seed: int | None) -> None:
         own_seed = None if seed is None else derived_seed(seed, PLAY)
-        self.dice = new_dice(own_seed, self._worlds.n_worlds)
+        self.rng = new_rngs(own_seed, self._worlds.n_worlds)
 
     def actions(self) -> np.ndarray:
         """The next actions, by (world, forager)."""
@@ -105,7 +105,7 @@ class ReferenceForagers:
         worlds.require_reset()
         out = np.zeros(worlds.shape, np.int64)
         seeks = self.name == "nearest_food"
-        _choose(worlds.state, seeks, self.dice, self._ways, self._queue, out.ravel())
+        _choose(worlds.state, seeks, self.rng, self._ways, self._queue, out.ravel())
         return out
 
     def act(self, observations: Mapping[str, Any], greedy: bool = False) -> dict[str, int]:

@@ -8,7 +8,7 @@ from forage_ma.config import WorldConfig
 from forage_ma.engine import rules
 from forage_ma.engine.building import build, coordinates
 from forage_ma.engine.compiled import kernel
-from forage_ma.engine.sensing import Senses, view_word
+from forage_ma.engine.sensing import ObservationLayout, view_word
 from forage_ma.engine.state import MARGIN, Outcome, State
 from forage_ma.errors import ConfigError
 from forage_ma.limits import memory_for
@@ -20,7 +20,7 @@ class Transitions(NamedTuple):
 
     states: np.ndarray  # (S,) bool: False on obstacles that cannot be entered
     starts: np.ndarray  # the states that an episode starts in, all equally likely
-    following: np.ndarray  # (S, actions): the state that an action leads to
+    next_states: np.ndarray  # (S, actions): the state that an action leads to
     rewards: np.ndarray  # (S, actions)
     eats: np.ndarray  # (S, actions) bool
     ends: np.ndarray  # (S, actions) bool
@@ -75,7 +75,7 @@ def _empty_world(config: WorldConfig) -> tuple[State, np.ndarray]:
 def lone_views(config: WorldConfig) -> np.ndarray:
     """What a fresh forager sees alone on each cell of the map: (height * width, words)."""
     s, cells = _empty_world(config)
-    views = np.zeros((len(cells), Senses(config).n_words), np.uint64)
+    views = np.zeros((len(cells), ObservationLayout(config).n_words), np.uint64)
     _look_around(s, cells, views)
     return views
 

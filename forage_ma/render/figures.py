@@ -13,8 +13,8 @@ from forage_ma import maps
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.render import layers, palette
+from forage_ma.render.figure_layout import FigureLayout, cell_inches
 from forage_ma.render.shading import value_range
-from forage_ma.render.sheet import Sheet, cell_inches
 from forage_ma.scenarios import world_config
 
 # Inches to a cell below which arrows cannot be read, and the cells to a side of a close-up.
@@ -52,8 +52,8 @@ def policy_figure(
     if policy is not None and cell_inches(cells.shape, room) < _ARROWS:
         x, y = points[0] if len(points) else (config.width // 2, config.height // 2)
         parts, room = [whole, (_near(y, config.height), _near(x, config.width))], (6.5, 6.5)
-    sheet = Sheet([cells[part].shape for part in parts], room, title)
-    for axes, inches, part in zip(sheet.axes, sheet.inches, parts, strict=True):
+    layout = FigureLayout([cells[part].shape for part in parts], room, title)
+    for axes, inches, part in zip(layout.axes, layout.inches, parts, strict=True):
         layers.ground(axes, inches, cells, part, values, norm, palette.VALUE_SCALE)
         numbered = values is not None and layers.numbers(axes, inches, part, values, points)
         # Numbers take the bottom of the cell, and all else moves up.
@@ -63,12 +63,12 @@ def policy_figure(
         if policy is not None and part is parts[-1]:
             layers.arrows(axes, inches, config.moves, policy, _standable(config), part, lift)
     if len(parts) == 2:
-        _frame_close_up(sheet.axes[0], parts[1])
+        _frame_close_up(layout.axes[0], parts[1])
     if norm is not None:
-        sheet.colour_bar(norm, palette.VALUE_SCALE, value_label)
+        layout.colour_bar(norm, palette.VALUE_SCALE, value_label)
     stays = policy is not None and 0 in config.moves
-    sheet.legend(layers.keys(cells, arrows=policy is not None, stays=stays, path=len(points) > 0))
-    return sheet.figure
+    layout.legend(layers.keys(cells, arrows=policy is not None, stays=stays, path=len(points) > 0))
+    return layout.figure
 
 
 def visits_figure(
@@ -83,8 +83,8 @@ def visits_figure(
     cells, counts = config.cells, np.nan_to_num(_by_cell("visits", config, visits))
     if (counts < 0).any():
         raise ConfigError("visits are counts, and cannot be negative")
-    sheet = Sheet([cells.shape], room, title)
-    axes, inches = sheet.axes[0], sheet.inches[0]
+    layout = FigureLayout([cells.shape], room, title)
+    axes, inches = layout.axes[0], layout.inches[0]
     # On a large map single cells would be too small to see, so blocks of them are summed.
     block = int(np.ceil(0.03 / inches))
     shares = 100 * _block_sums(counts, block) / max(counts.sum(), 1e-300)
@@ -95,9 +95,9 @@ def visits_figure(
     layers.ground(axes, inches, cells, whole, shares, norm, palette.VISIT_SCALE, block)
     layers.food(axes, inches, cells, whole, 0.0, size=0.5)
     unit = "" if block == 1 else f", per {block}×{block} cells"
-    sheet.colour_bar(norm, palette.VISIT_SCALE, f"% of time{unit}")
-    sheet.legend(layers.keys(cells, unvisited=True))
-    return sheet.figure
+    layout.colour_bar(norm, palette.VISIT_SCALE, f"% of time{unit}")
+    layout.legend(layers.keys(cells, unvisited=True))
+    return layout.figure
 
 
 def _block_sums(counts: np.ndarray, block: int) -> np.ndarray:

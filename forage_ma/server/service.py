@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.manual import ManualWorld
+from forage_ma.engine.turn_based import TurnBasedWorld
 from forage_ma.errors import ForageError, quoted
 from forage_ma.scenarios import resolve, scenario_name
 from forage_ma.server import limits, logs
@@ -80,7 +80,7 @@ async def serve(
 
 def _warm_up() -> None:
     """Compile the engine, or load it, before any client has to wait for that."""
-    world = ManualWorld(WorldConfig())
+    world = TurnBasedWorld(WorldConfig())
     world.place(0, 0, 0)
     world.move(0, 0)
 

@@ -14,7 +14,7 @@ from pydantic import Field, field_validator
 
 from forage_ma import maps
 from forage_ma.config import WorldConfig
-from forage_ma.engine.manual import ManualWorld, Moved
+from forage_ma.engine.turn_based import Moved, TurnBasedWorld
 from forage_ma.errors import ConfigError, ForageError
 from forage_ma.limits import MAX_AMOUNT
 from forage_ma.options import Options
@@ -92,7 +92,7 @@ class Forager:
         return self.slot + 1
 
 
-def _hosted(config: WorldConfig, map_text: str) -> ManualWorld:
+def _hosted(config: WorldConfig, map_text: str) -> TurnBasedWorld:
     """The engine for a config on a map as the wire gives it, seen as the wire sees it."""
     rows = [row for row in re.sub("[^OF|]", ".", map_text).split("|") if row]
     if len(rows) > MAX_SIDE or any(len(row) > MAX_SIDE for row in rows):
@@ -105,7 +105,7 @@ def _hosted(config: WorldConfig, map_text: str) -> ManualWorld:
     starts = ground[:MAX_AGENTS, ::-1]
     slots = {"n_agents": len(starts), "start_positions": starts}
     wire = {"map": text, "observe": ("neighbours",), "sight": 1, "end_on_food": False}
-    return ManualWorld(WorldConfig(**dict(config) | slots | wire))
+    return TurnBasedWorld(WorldConfig(**dict(config) | slots | wire))
 
 
 class World:

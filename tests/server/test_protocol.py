@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forage_ma import SCENARIOS, WorldConfig
-from forage_ma.engine.manual import MAX_ENERGY, ManualWorld
+from forage_ma.engine.turn_based import MAX_ENERGY, TurnBasedWorld
 from forage_ma.server.limits import MAX_SIDE, MAX_WORLDS
 from forage_ma.server.protocol import ControlConversation
 from forage_ma.server.service import scenario_worlds
@@ -217,7 +217,7 @@ def test_food_that_is_not_static_comes_back_elsewhere():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_energy_stops_short_of_overflowing(sign):
-    world = ManualWorld(WorldConfig(map=".", n_agents=1, energy_nomove=-sign * 10**9))
+    world = TurnBasedWorld(WorldConfig(map=".", n_agents=1, energy_nomove=-sign * 10**9))
     world.place(0, 0, 0)
     world._state.energy[0] = sign * (MAX_ENERGY - 1)
     assert [world.move(0, 0).energy for _ in range(2)] == [sign * MAX_ENERGY] * 2

@@ -2,7 +2,7 @@
 
 import os
 
-from forage_ma.engine.dice import checked_seed
+from forage_ma.engine.rng import checked_seed
 from forage_ma.errors import quoted
 from train.learners import ppo, qlearning, zcs
 from train.runs.folder import CONFIG, POLICY, RunError, RunFolder

@@ -78,31 +78,31 @@ class NetworkPolicy(RunPolicy):
         self._reward_scale = settings.learner["reward_scale"]
         self._layers: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"actor": [], "critic": []}
         for head, outputs in ("actor", len(self.world.moves)), ("critic", 1):
-            widths = self._senses.n_indicators, *settings.learner["net_arch"], outputs
+            widths = self._layout.n_indicators, *settings.learner["net_arch"], outputs
             for n, (ins, outs) in enumerate(pairwise(widths)):
                 weight, bias = arrays[f"{head}.{n}.weight"], arrays[f"{head}.{n}.bias"]
-                if weight.shape != (self._n_owners, outs, ins) or bias.shape != weight.shape[:2]:
+                if weight.shape != (self._n_policies, outs, ins) or bias.shape != weight.shape[:2]:
                     raise ValueError(f"layer {n} of its {head} does not fit the run's settings")
                 self._layers[head].append((weight.transpose(0, 2, 1).copy(), bias))
 
-    def outputs(self, head: str, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    def outputs(self, head: str, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         """The logits of the "actor", or the one value of the "critic", for each view."""
-        inputs = self._senses.indicators(views)
+        inputs = self._layout.indicators(views)
         *hidden, (last_weight, last_bias) = self._layers[head]
         out = np.empty((len(views), last_bias.shape[1]), np.float32)
-        for owner in np.unique(owners) if self._n_owners > 1 else (0,):
-            rows = owners == owner if self._n_owners > 1 else slice(None)
+        for policy_id in np.unique(policy_ids) if self._n_policies > 1 else (0,):
+            rows = policy_ids == policy_id if self._n_policies > 1 else slice(None)
             x = inputs[rows]
             for weight, bias in hidden:
-                x = np.tanh(x @ weight[owner] + bias[owner])
-            out[rows] = x @ last_weight[owner] + last_bias[owner]
+                x = np.tanh(x @ weight[policy_id] + bias[policy_id])
+            out[rows] = x @ last_weight[policy_id] + last_bias[policy_id]
         return out
 
-    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
-        return (best_actions if greedy else softmax)(self.outputs("actor", views, owners))
+    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+        return (best_actions if greedy else softmax)(self.outputs("actor", views, policy_ids))
 
-    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return self.outputs("critic", views, owners)[:, 0] / self._reward_scale
+    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        return self.outputs("critic", views, policy_ids)[:, 0] / self._reward_scale
 
 
 def _learner(settings: Settings, device: str) -> Learner:

@@ -10,7 +10,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
-from forage_ma.engine.sensing import Senses
+from forage_ma.engine.sensing import ObservationLayout
 from train.learners.ppo_rollout import NO_ROW, Samples, empty_samples, gather, shuffle
 
 
@@ -44,8 +44,10 @@ class DistinctBuffer(RolloutBuffer):
     def reset(self) -> None:
         """There is nothing to allocate: `fill` brings the arrays."""
 
-    def fill(self, samples: Samples, views: np.ndarray, senses: Senses, dice: np.ndarray) -> None:
-        self._samples, self._views, self._senses, self._dice = samples, views, senses, dice
+    def fill(
+        self, samples: Samples, views: np.ndarray, layout: ObservationLayout, rng: np.ndarray
+    ) -> None:
+        self._samples, self._views, self._layout, self._rng = samples, views, layout, rng
         self.values, self.returns = samples.values, samples.returns
 
     def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples, None, None]:
@@ -53,12 +55,12 @@ class DistinctBuffer(RolloutBuffer):
         order = np.arange(len(self.values))
         n_batches = max(1, round(len(order) / (batch_size or len(order))))
         if n_batches > 1:
-            shuffle(order, self._dice)
+            shuffle(order, self._rng)
         places, distinct = np.full(len(self._views), NO_ROW), np.empty(len(self._views), np.int64)
         for picks in np.array_split(order, n_batches):
             batch = empty_samples(len(picks))
             size = gather(self._samples, picks, places, distinct, batch)
-            indicators = self._senses.indicators(self._views[distinct[:size]])
+            indicators = self._layout.indicators(self._views[distinct[:size]])
             inputs, rows, *rest = (
                 torch.from_numpy(a).to(self.device) for a in (indicators, *batch)
             )

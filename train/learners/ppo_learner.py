@@ -11,7 +11,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from forage_ma.engine.dice import LEARNER, derived_seed
+from forage_ma.engine.rng import LEARNER, derived_seed
 from forage_ma.engine.worlds import forager_name
 from forage_ma.envs.sb3 import ForageVecEnv
 from forage_ma.errors import ConfigError, quoted
@@ -60,18 +60,18 @@ class PPOLearner(Learner):
         self.env = ForageVecEnv(self.worlds)
         self.collector = Collector(self, options)
         n_networks = settings.world.n_agents if options.sharing == "independent" else 1
-        widths = self.worlds.senses.n_indicators, *options.net_arch, self.worlds.n_actions
+        widths = self.worlds.layout.n_indicators, *options.net_arch, self.worlds.n_actions
         # An actor and a critic, each with gradients, Adam's two moments and copies; and the
         # layers' outputs for a minibatch in which nothing repeats.
         needed = n_networks * (200_000 + 64 * sum(a * b for a, b in pairwise(widths)))
-        needed += 16 * sum(widths) * min(options.batch_size, self.collector.trace.rows.size)
+        needed += 16 * sum(widths) * min(options.batch_size, self.collector.rollout.rows.size)
         advice = "share one network, or lower net_arch or batch_size"
         with memory_for(f"{n_networks:,} network(s)", needed, advice), torch.random.fork_rng([]):
             torch.manual_seed(derived_seed(settings.seed, LEARNER))
             self.models = [self._fast_model(where, n_networks) for _ in range(n_networks)]
-        self._rehearse()
+        self._warm_up()
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         """Train for one step and take it back, so that compiling is off the run's clock."""
         fresh, budget, self.budget = copy.deepcopy(self.state()), self.budget, Limit(1, 1)
         self.advance(self.budget)
@@ -93,7 +93,7 @@ class PPOLearner(Learner):
         adam = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
         model = self._model(DistinctPolicy, device, adam, rollout_buffer_class=DistinctBuffer)
         model.batch_size = max(2, self.options.batch_size // n_networks)
-        model.lr_schedule = lambda _: self._falling("learning_rate")
+        model.lr_schedule = lambda _: self._annealed("learning_rate")
         model.set_logger(Logger(None, []))
         for parameter in model.policy.parameters():  # Now, so that any checkpoint has one shape.
             model.policy.optimizer.state[parameter] = {
@@ -103,7 +103,7 @@ class PPOLearner(Learner):
             }
         return model
 
-    def _falling(self, name: str) -> float:
+    def _annealed(self, name: str) -> float:
         start, end = getattr(self.options, name), getattr(self.options, f"{name}_end")
         return float(start + (end - start) * self._progress_before)
 
@@ -116,8 +116,8 @@ class PPOLearner(Learner):
         for model, own in zip(self.models, self._by_network(samples), strict=True):
             if len(own.rows):
                 buffer: Any = model.rollout_buffer
-                buffer.fill(own, index.views, self.worlds.senses, self.dice)
-                model.ent_coef = self._falling("ent_coef")
+                buffer.fill(own, index.views, self.worlds.layout, self.rng)
+                model.ent_coef = self._annealed("ent_coef")
                 with np.errstate(all="ignore"):  # The loop reports a loss that is not finite.
                     model.train()
                 logs.append([model.logger.name_to_value[key] for key in _LOGGED.values()])
@@ -126,16 +126,16 @@ class PPOLearner(Learner):
             metrics["loss"] = math.nan
         return metrics | {
             "entropy": -metrics["entropy"],
-            "learning_rate": self._falling("learning_rate"),
+            "learning_rate": self._annealed("learning_rate"),
         }
 
     def _by_network(self, samples: Samples) -> list[Samples]:
         if len(self.models) == 1:
             return [samples]
-        owners = self.collector.index.owners.astype(np.min_scalar_type(len(self.models)))
-        owners = owners[samples.rows]
-        order = owners.argsort(kind="stable")
-        ends = np.bincount(owners, minlength=len(self.models)).cumsum()[:-1]
+        policy_ids = self.collector.index.policy_ids.astype(np.min_scalar_type(len(self.models)))
+        policy_ids = policy_ids[samples.rows]
+        order = policy_ids.argsort(kind="stable")
+        ends = np.bincount(policy_ids, minlength=len(self.models)).cumsum()[:-1]
         columns = [np.split(array[order], ends) for array in samples]
         return [Samples(*parts) for parts in zip(*columns, strict=True)]
 
@@ -172,12 +172,12 @@ class PPOLearner(Learner):
     def policy_arrays(self) -> dict[str, np.ndarray]:
         return self._stacked(with_adam=False)
 
-    def _co_players_dice(self) -> dict[str, np.ndarray]:
+    def _co_players_rng(self) -> dict[str, np.ndarray]:
         co_players = self.collector.co_players
-        return {"co_players": co_players.dice} if co_players else {}
+        return {"co_players": co_players.rng} if co_players else {}
 
     def memory(self) -> dict[str, np.ndarray]:
-        return self._stacked(with_adam=True) | self._co_players_dice()
+        return self._stacked(with_adam=True) | self._co_players_rng()
 
     def recall(self, memory: Mapping[str, np.ndarray]) -> None:
         copy_into(self.memory(), memory)

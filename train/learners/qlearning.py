@@ -9,7 +9,7 @@ from pydantic import Field
 from forage_ma.config import WorldConfig
 from forage_ma.engine.index import ViewIndex
 from forage_ma.limits import memory_for
-from train.learners.qlearning_loop import Plan, Schedule, learn, scheduled
+from train.learners.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
 from train.runs.learner import Algorithm, Learner, Limit, largest_reward
 from train.runs.policy import RunPolicy, best_actions, softmax
 from train.runs.settings import LearnerOptions, Settings
@@ -92,23 +92,23 @@ class TablePolicy(RunPolicy):
     def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
         super().__init__(settings, arrays)
         n_actions = len(self.world.moves)
-        self._index = _indexed(arrays, self._senses.n_words, n_actions)
+        self._index = _indexed(arrays, self._layout.n_words, n_actions)
         # The last row is the one that a failed look-up, -1, finds.
         unmet = np.full((1, n_actions), settings.learner["initial_value"])
         self._q = np.concatenate([arrays["q_values"], unmet])
         self._softmax = settings.learner["exploration"] == "softmax"
         self._noise = float(arrays["temperature" if self._softmax else "epsilon"])
 
-    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
-        q = self._q[self._index.find(views, owners)]
+    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+        q = self._q[self._index.find(views, policy_ids)]
         if greedy:
             return best_actions(q)
         if self._softmax:
             return softmax(q / self._noise)
         return (1 - self._noise) * best_actions(q) + self._noise / q.shape[1]
 
-    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return self._q[self._index.find(views, owners)].max(axis=1)
+    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        return self._q[self._index.find(views, policy_ids)].max(axis=1)
 
 
 class QLearner(Learner):
@@ -118,7 +118,7 @@ class QLearner(Learner):
         uses_softmax = options.exploration == "softmax"
         self._noise_name = "temperature" if uses_softmax else "epsilon"
         unit = largest_reward(settings.world) if uses_softmax else 1.0
-        self._plan = Plan(
+        self._hyper = Hyperparameters(
             gamma=options.gamma,
             alpha=options.schedule("alpha"),
             noise=options.schedule(self._noise_name, unit),
@@ -127,7 +127,7 @@ class QLearner(Learner):
             independent=options.sharing == "independent",
             budget=self.budget,
         )
-        self.index = ViewIndex(self.worlds.senses.n_words)
+        self.index = ViewIndex(self.worlds.layout.n_words)
         self.q = np.empty((0, self.worlds.n_actions))
         self.recall(self.memory())
         self._rows = np.zeros(self.worlds.alive.size, np.uint32)
@@ -145,30 +145,30 @@ class QLearner(Learner):
             self.q = grown
 
     def _now(self, schedule: Schedule) -> float:
-        count = self.episodes if self._plan.by_episodes else self.steps
+        count = self.episodes if self._hyper.by_episodes else self.steps
         return scheduled(schedule, count, self.progress)
 
     def advance(self, until: Limit) -> dict[str, float]:
         self._make_room()
         until = Limit(min(until.steps, self.steps + _STEPS_AT_ONCE), until.episodes)
-        world = self.worlds.state, self.worlds.report, self.tally, self.dice
-        learn(*world, self.index.arrays, self.q, self._rows, self._plan, until)
+        world = self.worlds.state, self.worlds.buffers, self.counts, self.rng
+        learn(*world, self.index.arrays, self.q, self._rows, self._hyper, until)
         return {
-            self._noise_name: self._now(self._plan.noise),
-            "alpha": self._now(self._plan.alpha),
+            self._noise_name: self._now(self._hyper.noise),
+            "alpha": self._now(self._hyper.alpha),
             "table_size": len(self.index),
         }
 
     def memory(self) -> dict[str, np.ndarray]:
         index = self.index
-        return {"views": index.views, "owners": index.owners, "q_values": self.q[: len(index)]}
+        return {"views": index.views, "owners": index.policy_ids, "q_values": self.q[: len(index)]}
 
     def recall(self, memory: Mapping[str, np.ndarray]) -> None:
         self.index = _indexed(memory, self.index.n_words, self.q.shape[1])
         self.q = np.ascontiguousarray(memory["q_values"], np.float64)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        return self.memory() | {self._noise_name: np.array(self._now(self._plan.noise))}
+        return self.memory() | {self._noise_name: np.array(self._now(self._hyper.noise))}
 
 
 ALGORITHM = Algorithm(QOptions, TablePolicy, QLearner)

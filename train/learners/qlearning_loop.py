@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from forage_ma.engine.compiled import Unsigned, kernel, primitive
-from forage_ma.engine.dice import below, uniform
+from forage_ma.engine.episode_counts import EpisodeCounts, count_step
 from forage_ma.engine.index import Index, row_of
+from forage_ma.engine.rng import below, uniform
 from forage_ma.engine.rules import slots
-from forage_ma.engine.state import Outcome, Report, State
+from forage_ma.engine.state import Outcome, State, StepBuffers
 from forage_ma.engine.stepping import step_worlds
-from forage_ma.engine.tally import Tally, count_step
 from train.runs.learner import Limit
 
 
@@ -22,7 +22,7 @@ class Schedule(NamedTuple):
     span: float  # the count at which a linear fall ends, or 0 for the end of the budget
 
 
-class Plan(NamedTuple):
+class Hyperparameters(NamedTuple):
     gamma: float
     alpha: Schedule
     noise: Schedule  # epsilon, or the temperature
@@ -50,84 +50,86 @@ def _best_value(q: np.ndarray, row: Unsigned) -> float:
 
 
 @primitive
-def _epsilon_greedy(q: np.ndarray, row: Unsigned, epsilon: float, dice: Any) -> int:
+def _epsilon_greedy(q: np.ndarray, row: Unsigned, epsilon: float, rng: Any) -> int:
     best, choice, ties = _best_value(q, row), 0, 0
     for action in range(q.shape[1]):
         choice += action * (q[row, action] == best)
         ties += q[row, action] == best
-    draw = uniform(dice)
+    draw = uniform(rng)
     if ties > 1:
-        choice = int(below(dice, q.shape[1]))
+        choice = int(below(rng, q.shape[1]))
         while q[row, choice] < best:
-            choice = int(below(dice, q.shape[1]))
+            choice = int(below(rng, q.shape[1]))
     # A draw below epsilon is uniform below it, so it also serves to pick the random action.
     return min(int(draw / epsilon * q.shape[1]), q.shape[1] - 1) if draw < epsilon else choice
 
 
 @primitive
-def _softmax(q: np.ndarray, row: Unsigned, temperature: float, dice: Any) -> int:
+def _softmax(q: np.ndarray, row: Unsigned, temperature: float, rng: Any) -> int:
     best, total, choice = _best_value(q, row), 0.0, 0
     for action in range(q.shape[1]):  # Each takes the place of those before with its share.
         weight = math.exp((q[row, action] - best) / temperature)
         total += weight
-        choice = action if uniform(dice) * total < weight else choice
+        choice = action if uniform(rng) * total < weight else choice
     return choice
 
 
 @primitive
-def _look(s: State, out: Report, index: Index, plan: Plan, w: Unsigned, rows: np.ndarray) -> None:
+def _look(
+    s: State, out: StepBuffers, index: Index, hyper: Hyperparameters, w: Unsigned, rows: np.ndarray
+) -> None:
     first, end = slots(s, w)
     for n in range(first, end):
         if s.alive[n]:
-            rows[n] = row_of(index, (n - first) * np.uint64(plan.independent), out.views, n)
+            rows[n] = row_of(index, (n - first) * np.uint64(hyper.independent), out.views, n)
 
 
 @kernel
 def learn(
     s: State,
-    out: Report,
-    tally: Tally,
-    dice: np.ndarray,
+    out: StepBuffers,
+    counts: EpisodeCounts,
+    rng: np.ndarray,
     index: Index,
     q: np.ndarray,
     rows: np.ndarray,
-    plan: Plan,
+    hyper: Hyperparameters,
     until: Limit,
 ) -> None:
     """Train until `until`, or until the table might run out of room in the next step."""
-    totals, n_slots, n_worlds = tally.totals[0], np.uint64(len(rows)), np.uint64(len(s.worlds))
+    totals, n_slots, n_worlds = counts.totals[0], np.uint64(len(rows)), np.uint64(len(s.worlds))
     for w in range(n_worlds):
-        _look(s, out, index, plan, w, rows)
+        _look(s, out, index, hyper, w, rows)
     while (
         totals.steps < until.steps
         and totals.episodes < until.episodes
         and index.size[0] + 2 * len(rows) <= len(q)
     ):
-        count = totals.episodes if plan.by_episodes else totals.steps
-        progress = max(totals.steps / plan.budget.steps, totals.episodes / plan.budget.episodes)
+        count = totals.episodes if hyper.by_episodes else totals.steps
+        progress = max(totals.steps / hyper.budget.steps, totals.episodes / hyper.budget.episodes)
         alpha, noise = (
-            scheduled(plan.alpha, count, progress),
-            scheduled(plan.noise, count, progress),
+            scheduled(hyper.alpha, count, progress),
+            scheduled(hyper.noise, count, progress),
         )
         for n in range(n_slots):
             if not s.alive[n]:
                 continue
-            if plan.softmax:
-                out.actions[n] = _softmax(q, rows[n], noise, dice[0])
+            if hyper.softmax:
+                out.actions[n] = _softmax(q, rows[n], noise, rng[0])
             else:
-                out.actions[n] = _epsilon_greedy(q, rows[n], noise, dice[0])
+                out.actions[n] = _epsilon_greedy(q, rows[n], noise, rng[0])
 
         step_worlds(s, out, np.int64(0), len(s.worlds))
-        count_step(s, out, tally)
+        count_step(s, out, counts)
 
         for n in range(n_slots):
             if out.outcomes[n] == Outcome.NONE:
                 continue
             row, action, target = rows[n], out.actions[n], out.rewards[n]
             if not out.terminated[n]:  # A time-out ends the episode, but not the forager's future.
-                rows[n] = row_of(index, index.owners[row], out.final_views, n)
-                target += plan.gamma * _best_value(q, rows[n])
+                rows[n] = row_of(index, index.policy_ids[row], out.final_views, n)
+                target += hyper.gamma * _best_value(q, rows[n])
             q[row, action] += alpha * (target - q[row, action])
         for w in range(n_worlds):
             if out.over[w]:
-                _look(s, out, index, plan, w, rows)
+                _look(s, out, index, hyper, w, rows)

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.sensing import ENERGY_LEVELS, Senses
+from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
 from forage_ma.engine.worlds import forager_name
 from forage_ma.limits import memory_for
-from train.learners.zcs_loop import Plan, Populations, Scratch, learn, sensor_bits
+from train.learners.zcs_loop import Hyperparameters, Populations, Scratch, learn, sensor_bits
 from train.runs.folder import RunFolder
 from train.runs.learner import Algorithm, Learner, Limit, copy_into, largest_reward
 from train.runs.policy import RunPolicy, best_actions
@@ -52,7 +52,7 @@ class ZCSOptions(LearnerOptions):
 
 def _fields(world: WorldConfig) -> dict[str, list[tuple[int, int]]]:
     """The (word, bit) of each symbol of a condition, high bit first, by what it senses."""
-    n_neighbours, fields = Senses(world).n_neighbours, {}
+    n_neighbours, fields = ObservationLayout(world).n_neighbours, {}
     for n in range(n_neighbours):
         name = _COMPASS[n + 1] if n < 8 else f"neighbour {n + 1}"
         fields[name] = [(n // 8, 8 * (n % 8) + bit) for bit in (1, 0)]
@@ -75,7 +75,7 @@ class ClassifierPolicy(RunPolicy):
 
     def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
         super().__init__(settings, arrays)
-        shape = self._n_owners, self._senses.n_words, settings.learner["population"]
+        shape = self._n_policies, self._layout.n_words, settings.learner["population"]
         own = {name: np.zeros(shape, np.uint64) for name in ("cares", "values")}
         own |= {"actions": np.zeros(shape[::2], np.uint8), "strengths": np.zeros(shape[::2])}
         copy_into(own, arrays)
@@ -84,12 +84,12 @@ class ClassifierPolicy(RunPolicy):
         self._votes = backs * own["strengths"][..., None]
         self._reward_scale = settings.learner["reward"] / largest_reward(self.world)
 
-    def _backing(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        sensed, rings = views.copy(), self._senses.n_neighbours // 8
+    def _backing(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        sensed, rings = views.copy(), self._layout.n_neighbours // 8
         sensed[:, :rings] = sensor_bits(views[:, :rings])
         backing = np.empty((len(views), self._votes.shape[2]))
-        for p in np.unique(owners):
-            own = np.flatnonzero(owners == p)
+        for p in np.unique(policy_ids):
+            own = np.flatnonzero(policy_ids == p)
             for rows in np.array_split(own, 1 + len(own) * len(self._votes[p]) // _PAIRS_AT_ONCE):
                 matches = np.True_
                 for word, cares, bits in zip(
@@ -99,13 +99,13 @@ class ClassifierPolicy(RunPolicy):
                 backing[rows] = matches @ self._votes[p]
         return backing
 
-    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
-        backing = self._backing(views, owners)
+    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+        backing = self._backing(views, policy_ids)
         backing[~backing.any(axis=1)] = 1.0
         return best_actions(backing) if greedy else backing / backing.sum(axis=1, keepdims=True)
 
-    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return self._backing(views, owners).max(axis=1) / self._reward_scale
+    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        return self._backing(views, policy_ids).max(axis=1) / self._reward_scale
 
 
 class ZCSLearner(Learner):
@@ -113,20 +113,20 @@ class ZCSLearner(Learner):
         super().__init__(settings, n_worlds=1)
         options, world = ZCSOptions(**settings.learner), settings.world
         independent = options.sharing == "independent"
-        self._plan = Plan._make(
+        self._hyper = Hyperparameters._make(
             [
-                *(getattr(options, name) for name in Plan._fields[:-2]),
+                *(getattr(options, name) for name in Hyperparameters._fields[:-2]),
                 options.reward / largest_reward(world),
                 independent,
             ]
         )
         self._fields = _fields(world)
         bits = np.array([(k, 1 << bit) for f in self._fields.values() for k, bit in f], np.uint64)
-        n_words, size = self.worlds.senses.n_words, options.population
+        n_words, size = self.worlds.layout.n_words, options.population
         shape = world.n_agents if independent else 1, n_words, size
         needed = size * (world.n_agents + shape[0] * (48 * n_words + 100))
         with memory_for("the populations", needed, "lower population, or share one"):
-            generator = np.random.default_rng(self.dice["rng"])
+            generator = np.random.default_rng(self.rng["rng"])
             cares = np.zeros(shape, np.uint64)
             for k, mask in bits:
                 cares[:, k] |= mask * (generator.random(shape[::2]) >= options.wildcards)
@@ -150,8 +150,8 @@ class ZCSLearner(Learner):
     def advance(self, until: Limit) -> dict[str, float]:
         pops = self.populations
         soon = self.steps + 1 + _WORK_AT_ONCE // pops.cares[0].size
-        world = self.worlds.state, self.worlds.report, self.tally, self.dice
-        learn(*world, pops, self._plan, self._work, Limit(min(until.steps, soon), until.episodes))
+        world = self.worlds.state, self.worlds.buffers, self.counts, self.rng
+        learn(*world, pops, self._hyper, self._work, Limit(min(until.steps, soon), until.episodes))
         specific = np.bitwise_count(pops.cares).sum() / (pops.actions.size * len(self._work.bits))
         return {"generality": float(1 - specific), "strength": float(pops.strengths.mean())}
 
@@ -173,8 +173,8 @@ class ZCSLearner(Learner):
             "forager; a number is binary; # matches either bit.",
         ]
         for p in range(len(self.populations.actions)):
-            owner = forager_name(p) if self._plan.independent else "all foragers"
-            lines += ["", f"{owner}: strength, copies, rule", *self._strongest(p)]
+            policy_id = forager_name(p) if self._hyper.independent else "all foragers"
+            lines += ["", f"{policy_id}: strength, copies, rule", *self._strongest(p)]
         folder.write_text("rules.txt", "\n".join(lines) + "\n")
 
     def _strongest(self, p: int) -> list[str]:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from forage_ma.engine.compiled import kernel, primitive
-from forage_ma.engine.dice import below, uniform
-from forage_ma.engine.state import Outcome, Report, State
+from forage_ma.engine.episode_counts import EpisodeCounts, count_step
+from forage_ma.engine.rng import below, uniform
+from forage_ma.engine.state import Outcome, State, StepBuffers
 from forage_ma.engine.stepping import step_worlds
-from forage_ma.engine.tally import Tally, count_step
 from train.runs.learner import Limit
 
 # Roulette wheels need positive strengths, and a world's rewards may be negative.
@@ -31,7 +31,7 @@ class Populations(NamedTuple):
     acted: np.ndarray  # (A, N) bool
 
 
-class Plan(NamedTuple):
+class Hyperparameters(NamedTuple):
     wildcards: float
     beta: float
     gamma: float
@@ -74,9 +74,9 @@ def _total(weights: np.ndarray) -> float:
 
 
 @primitive
-def _spin(weights: np.ndarray, total: float, dice: Any) -> int:
+def _spin(weights: np.ndarray, total: float, rng: Any) -> int:
     """A roulette wheel."""
-    left, n = uniform(dice) * total, 0
+    left, n = uniform(rng) * total, 0
     while n + 4 < len(weights):
         four = (weights[n] + weights[n + 1]) + (weights[n + 2] + weights[n + 3])
         if left < four:
@@ -106,48 +106,54 @@ def _match(s: State, pops: Populations, work: Scratch, p: int, views: np.ndarray
 @primitive
 def _insert(
     pops: Populations,
-    plan: Plan,
+    hyper: Hyperparameters,
     work: Scratch,
     p: int,
     child: int,
     action: int,
     strength: float,
-    dice: Any,
+    rng: Any,
 ) -> None:
     """Put one of `work.children` in place of a classifier drawn by its weakness."""
     for n in range(len(work.weights)):
         work.weights[n] = 1.0 / pops.strengths[p, n]
-    n = _spin(work.weights, _total(work.weights), dice)
+    n = _spin(work.weights, _total(work.weights), rng)
     for k in range(len(work.sensed)):
         pops.cares[p, k, n], pops.values[p, k, n] = (
             work.children[child, 0, k],
             work.children[child, 1, k],
         )
     pops.actions[p, n], pops.strengths[p, n] = action, max(strength, WEAKEST)
-    for i in range(p, p + 1 if plan.independent else len(pops.acted)):
+    for i in range(p, p + 1 if hyper.independent else len(pops.acted)):
         pops.acted[i, n] = False
 
 
 @primitive
 def _cover(
-    s: State, pops: Populations, plan: Plan, work: Scratch, p: int, strength: float, dice: Any
+    s: State,
+    pops: Populations,
+    hyper: Hyperparameters,
+    work: Scratch,
+    p: int,
+    strength: float,
+    rng: Any,
 ) -> None:
     """Add a classifier that matches what is sensed, with a random action."""
     for k in range(len(work.sensed)):
         work.children[0, 0, k], work.children[0, 1, k] = 0, work.sensed[k]
     for bit in range(len(work.bits)):
-        if uniform(dice) >= plan.wildcards:
+        if uniform(rng) >= hyper.wildcards:
             work.children[0, 0, work.bits[bit, 0]] |= work.bits[bit, 1]
-    action = np.int64(below(dice, s.rules[0].n_actions))
-    _insert(pops, plan, work, p, np.int64(0), action, strength, dice)
+    action = np.int64(below(rng, s.rules[0].n_actions))
+    _insert(pops, hyper, work, p, np.int64(0), action, strength, rng)
 
 
 @primitive
-def _mutate(work: Scratch, child: int, mu: float, dice: Any) -> None:
+def _mutate(work: Scratch, child: int, mu: float, rng: Any) -> None:
     """Each symbol of a condition (0, 1 or #) becomes one of the other two, with chance `mu`."""
     for bit in range(len(work.bits)):
-        if uniform(dice) < mu:
-            k, mask, heads = work.bits[bit, 0], work.bits[bit, 1], uniform(dice) < 0.5
+        if uniform(rng) < mu:
+            k, mask, heads = work.bits[bit, 0], work.bits[bit, 1], uniform(rng) < 0.5
             if heads:
                 work.children[child, 1, k] ^= mask
             if not (heads and work.children[child, 0, k] & mask):
@@ -155,11 +161,13 @@ def _mutate(work: Scratch, child: int, mu: float, dice: Any) -> None:
 
 
 @primitive
-def _breed(s: State, pops: Populations, plan: Plan, work: Scratch, p: int, dice: Any) -> None:
+def _breed(
+    s: State, pops: Populations, hyper: Hyperparameters, work: Scratch, p: int, rng: Any
+) -> None:
     """The genetic algorithm: two parents by strength give half of it to two children."""
     strengths, n_actions = pops.strengths[p], s.rules[0].n_actions
     total = _total(strengths)
-    parents = _spin(strengths, total, dice), _spin(strengths, total, dice)
+    parents = _spin(strengths, total, rng), _spin(strengths, total, rng)
     for child, parent in enumerate(parents):
         for k in range(len(work.sensed)):
             work.children[child, 0, k] = pops.cares[p, k, parent]
@@ -167,20 +175,20 @@ def _breed(s: State, pops: Populations, plan: Plan, work: Scratch, p: int, dice:
     actions = np.int64(pops.actions[p, parents[0]]), np.int64(pops.actions[p, parents[1]])
     strengths[parents[0]] = first = max(strengths[parents[0]] / 2, WEAKEST)
     strengths[parents[1]] = second = max(strengths[parents[1]] / 2, WEAKEST)
-    if uniform(dice) < plan.chi:
+    if uniform(rng) < hyper.chi:
         first = second = (first + second) / 2
-        for bit in range(1 + below(dice, len(work.bits))):  # One point; the action is last.
+        for bit in range(1 + below(rng, len(work.bits))):  # One point; the action is last.
             k, mask = work.bits[bit, 0], work.bits[bit, 1]
             for part in range(2):
                 differing = (work.children[0, part, k] ^ work.children[1, part, k]) & mask
                 work.children[0, part, k] ^= differing
                 work.children[1, part, k] ^= differing
     for child in range(2):
-        _mutate(work, child, plan.mu, dice)
+        _mutate(work, child, hyper.mu, rng)
         action = actions[child]
-        if uniform(dice) < plan.mu and n_actions > 1:
-            action = (action + 1 + below(dice, n_actions - 1)) % n_actions
-        _insert(pops, plan, work, p, child, action, (first, second)[child], dice)
+        if uniform(rng) < hyper.mu and n_actions > 1:
+            action = (action + 1 + below(rng, n_actions - 1)) % n_actions
+        _insert(pops, hyper, work, p, child, action, (first, second)[child], rng)
 
 
 @primitive
@@ -197,13 +205,13 @@ def _pay(pops: Populations, p: int, i: int, amount: float) -> None:
 
 @primitive
 def _vote(
-    pops: Populations, work: Scratch, p: int, size: int, dice: Any
+    pops: Populations, work: Scratch, p: int, size: int, rng: Any
 ) -> tuple[int, float, float]:
     """An action drawn by the match set's strengths; the strength behind it, and the set's."""
     for m in range(size):
         work.weights[m] = pops.strengths[p, work.matches[m]]
     total, backing = _total(work.weights[:size]), 0.0
-    action = pops.actions[p, work.matches[_spin(work.weights[:size], total, dice)]]
+    action = pops.actions[p, work.matches[_spin(work.weights[:size], total, rng)]]
     for m in range(size):
         backing += work.weights[m] * (pops.actions[p, work.matches[m]] == action)
     return action, backing, total
@@ -211,21 +219,27 @@ def _vote(
 
 @primitive
 def _act(
-    s: State, out: Report, pops: Populations, plan: Plan, work: Scratch, i: int, dice: Any
+    s: State,
+    out: StepBuffers,
+    pops: Populations,
+    hyper: Hyperparameters,
+    work: Scratch,
+    i: int,
+    rng: Any,
 ) -> None:
-    p = i * plan.independent
+    p = i * hyper.independent
     mean = _total(pops.strengths[p]) / len(work.matches)
     for attempt in range(2):
         size = _match(s, pops, work, p, out.views, i)
-        action, backing, total = _vote(pops, work, p, size, dice)
-        if attempt or (size and total >= plan.phi * mean):
+        action, backing, total = _vote(pops, work, p, size, rng)
+        if attempt or (size and total >= hyper.phi * mean):
             break
-        _cover(s, pops, plan, work, p, mean, dice)
+        _cover(s, pops, hyper, work, p, mean, rng)
     # The implicit bucket brigade: those who back the action pay those who backed the last one,
     # and those who matched but backed another are taxed.
     for n in work.matches[:size]:
-        pops.strengths[p, n] *= 1 - (plan.beta if pops.actions[p, n] == action else plan.tau)
-    _pay(pops, p, i, plan.gamma * plan.beta * backing)
+        pops.strengths[p, n] *= 1 - (hyper.beta if pops.actions[p, n] == action else hyper.tau)
+    _pay(pops, p, i, hyper.gamma * hyper.beta * backing)
     pops.acted[i, :] = False
     for n in work.matches[:size]:
         pops.acted[i, n] = pops.actions[p, n] == action
@@ -235,34 +249,34 @@ def _act(
 @kernel
 def learn(
     s: State,
-    out: Report,
-    tally: Tally,
-    dice: np.ndarray,
+    out: StepBuffers,
+    counts: EpisodeCounts,
+    rng: np.ndarray,
     pops: Populations,
-    plan: Plan,
+    hyper: Hyperparameters,
     work: Scratch,
     until: Limit,
 ) -> None:
     """Train in one world until `until`."""
-    totals = tally.totals[0]
+    totals = counts.totals[0]
     while totals.steps < until.steps and totals.episodes < until.episodes:
         for i in range(len(s.alive)):
             if s.alive[i]:
-                _act(s, out, pops, plan, work, i, dice[0])
+                _act(s, out, pops, hyper, work, i, rng[0])
 
         step_worlds(s, out, np.int64(0), len(s.worlds))
-        count_step(s, out, tally)
+        count_step(s, out, counts)
 
         for i in range(len(s.alive)):
             if out.outcomes[i] == Outcome.NONE:
                 continue
-            p, payoff = i * plan.independent, plan.reward_scale * out.rewards[i]
+            p, payoff = i * hyper.independent, hyper.reward_scale * out.rewards[i]
             if out.truncated[i]:  # A time-out pays what the next action would have.
                 size = _match(s, pops, work, p, out.final_views, i)
-                payoff += plan.gamma * _vote(pops, work, p, size, dice[0])[1]
+                payoff += hyper.gamma * _vote(pops, work, p, size, rng[0])[1]
             if payoff:
-                _pay(pops, p, i, plan.beta * payoff)
+                _pay(pops, p, i, hyper.beta * payoff)
             if out.truncated[i] or out.terminated[i]:
                 pops.acted[i, :] = False
-            if uniform(dice[0]) < plan.rho:
-                _breed(s, pops, plan, work, p, dice[0])
+            if uniform(rng[0]) < hyper.rho:
+                _breed(s, pops, hyper, work, p, rng[0])

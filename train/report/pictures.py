@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from forage_ma.engine.scene import Scene
-from forage_ma.engine.sensing import Senses
+from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.engine.state import Outcome
 from forage_ma.maps import FOOD
 from forage_ma.render import palette
@@ -95,7 +95,7 @@ def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
     steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
     note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
-    if world.cells.size * Senses(world).n_words > _MOST_VIEW_WORDS:
+    if world.cells.size * ObservationLayout(world).n_words > _MOST_VIEW_WORDS:
         title = f"{policy.label}: too large a world to ask the policy on every cell{note}"
         return policy_figure(world, path=path, title=title)
     whose = "policy" if policy.sharing == "shared" else "forager 0's policy"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import EVALUATION, derived_seed
+from forage_ma.engine.rng import EVALUATION, derived_seed
 from forage_ma.engine.scene import Scene
 from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds, forager_name
@@ -41,7 +41,7 @@ def _chooser(player: Player, worlds: Worlds, seed: int, greedy: bool) -> Callabl
 
     def ask(acting: np.ndarray) -> list[int]:
         names = [forager_name(i) for i in acting.nonzero()[1].tolist()]
-        seen = worlds.senses.observations(worlds.views[acting])
+        seen = worlds.layout.observations(worlds.views[acting])
         actions = player.act(dict(zip(names, seen, strict=True)), greedy=greedy)
         return [checked_action(name, actions.get(name), worlds.n_actions) for name in names]
 

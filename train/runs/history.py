@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forage_ma.engine import tally
+from forage_ma.engine import episode_counts
 from train.runs.learner import Learner
 
 # The budget is cut into this many stretches, and each in which an episode ended gives a row.
@@ -17,7 +17,7 @@ class History:
         self.rows: list[dict[str, float]] = []
         self.seconds = 0.0  # spent training, over all the run's processes
         self.stretch = 0  # the number of stretches passed
-        self._sums = np.zeros(5)  # the tally's, at the last row
+        self._sums = np.zeros(5)  # the counts's, at the last row
 
     def note(self, learner: Learner, own_metrics: Mapping[str, float]) -> bool:
         """Add a row if one is due."""
@@ -28,19 +28,23 @@ class History:
         if spent == self.stretch:
             return False
         self.stretch = spent
-        totals = learner.tally.totals[0]
+        totals = learner.counts.totals[0]
         fresh, self._sums = totals["sums"] - self._sums, totals["sums"].copy()
-        if not fresh[tally.LIVES] and spent < STRETCHES:
+        if not fresh[episode_counts.LIVES] and spent < STRETCHES:
             return False
         row = {"steps": learner.steps, "seconds": self.seconds, "episodes": learner.episodes}
         means = {
-            "return": tally.RETURN,
-            "food": tally.FOOD,
-            "success_rate": tally.FED,
-            "episode_steps": tally.MOVES,
+            "return": episode_counts.RETURN,
+            "food": episode_counts.FOOD,
+            "success_rate": episode_counts.FED,
+            "episode_steps": episode_counts.MOVES,
         }
         for name, column in means.items():
-            row[name] = fresh[column] / fresh[tally.LIVES] if fresh[tally.LIVES] else math.nan
+            row[name] = (
+                fresh[column] / fresh[episode_counts.LIVES]
+                if fresh[episode_counts.LIVES]
+                else math.nan
+            )
         for name in "last_return", "best_return":
             row[name] = totals[name] if learner.episodes else math.nan
         row["food_found"] = totals["food"]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import LEARNER, TRAINING, derived_seed, new_dice
+from forage_ma.engine.episode_counts import new_counts
+from forage_ma.engine.rng import LEARNER, TRAINING, derived_seed, new_rngs
 from forage_ma.engine.rules import payoffs
 from forage_ma.engine.snapshots import check_shapes
-from forage_ma.engine.tally import new_tally
 from forage_ma.engine.worlds import Worlds
 from train.runs.folder import RunFolder
 from train.runs.policy import RunPolicy
@@ -40,22 +40,22 @@ class Learner(ABC):
         self.budget = Limit(settings.steps or NEVER, settings.episodes or NEVER)
         self.worlds = Worlds(settings.world, n_worlds, solo=solo)
         self.worlds.reset(derived_seed(settings.seed, TRAINING))
-        self.tally = new_tally(*self.worlds.shape)
-        self.dice = new_dice(derived_seed(settings.seed, LEARNER), 1)
+        self.counts = new_counts(*self.worlds.shape)
+        self.rng = new_rngs(derived_seed(settings.seed, LEARNER), 1)
 
     def stagger(self) -> None:
         """Shorten the first episodes, so that the worlds stay spread over an episode's time."""
         worlds = self.worlds
         clocks = np.arange(worlds.n_worlds) * worlds.config.max_cycles // worlds.n_worlds
-        worlds.state.worlds["time"], self.tally.shortened[:] = clocks, clocks > 0
+        worlds.state.worlds["time"], self.counts.shortened[:] = clocks, clocks > 0
 
     @property
     def steps(self) -> int:
-        return int(self.tally.totals[0]["steps"])
+        return int(self.counts.totals[0]["steps"])
 
     @property
     def episodes(self) -> int:
-        return int(self.tally.totals[0]["episodes"])
+        return int(self.counts.totals[0]["episodes"])
 
     @property
     def progress(self) -> float:
@@ -72,7 +72,7 @@ class Learner(ABC):
 
     @abstractmethod
     def memory(self) -> dict[str, np.ndarray]:
-        """The rest of the learner's state, beyond its worlds, tally and dice."""
+        """The rest of the learner's state, beyond its worlds, counts and rng."""
 
     @abstractmethod
     def recall(self, memory: Mapping[str, np.ndarray]) -> None:
@@ -82,7 +82,7 @@ class Learner(ABC):
         """Write any files that only this learner has."""
 
     def _counters(self) -> dict[str, np.ndarray]:
-        return self.tally._asdict() | {"dice": self.dice}
+        return self.counts._asdict() | {"dice": self.rng}
 
     def state(self) -> dict[str, np.ndarray]:
         parts = {

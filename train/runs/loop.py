@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from forage_ma.engine import tally
+from forage_ma.engine import episode_counts
 from train.runs.folder import CHECKPOINT, CONFIG, META, POLICY, SUMMARY, RunError, RunFolder, locked
 from train.runs.history import STRETCHES, History
 from train.runs.learner import Algorithm, Learner, Limit, part_of
@@ -154,7 +154,7 @@ class Run:
         settings, learner = self.settings, self.learner
         self.folder.write_arrays(POLICY, learner.policy_arrays())
         learner.export(self.folder)
-        sums = learner.tally.totals[0]["sums"]
+        sums = learner.counts.totals[0]["sums"]
         summary = {
             "algorithm": self.algorithm.name,
             "label": self.label,
@@ -165,8 +165,10 @@ class Run:
             "episodes": learner.episodes,
             "seconds": self.history.seconds,
             "training": {
-                "food_found": int(learner.tally.totals[0]["food"]),
-                "success_rate": sums[tally.FED] / sums[tally.LIVES] if learner.episodes else None,
+                "food_found": int(learner.counts.totals[0]["food"]),
+                "success_rate": sums[episode_counts.FED] / sums[episode_counts.LIVES]
+                if learner.episodes
+                else None,
             },
         } | score(self.policy(), settings.world, eval_episodes=settings.eval_episodes)
         for watcher in watchers:

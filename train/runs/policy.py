@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.dice import PLAY, derived_seed
 from forage_ma.engine.index import ViewIndex
-from forage_ma.engine.sensing import Senses
+from forage_ma.engine.rng import PLAY, derived_seed
+from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.transitions import lone_views
@@ -46,18 +46,18 @@ class RunPolicy(ABC):
         # The co-players of a forager that was trained alone.
         self.others: str | None = settings.learner["others"] if self.sharing == "single" else None
         self.label = f"{self.algorithm} ({self.sharing})"
-        self._senses = Senses(self.world)
-        self._n_owners = self.world.n_agents if self.sharing == "independent" else 1
+        self._layout = ObservationLayout(self.world)
+        self._n_policies = self.world.n_agents if self.sharing == "independent" else 1
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("it holds numbers that are not finite")
         self.reseed(0)
 
     @abstractmethod
-    def _probabilities(self, views: np.ndarray, owners: np.ndarray, greedy: bool) -> np.ndarray:
+    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
         """(n, actions), for (n, words) views and the table or network that each belongs to."""
 
     @abstractmethod
-    def _values(self, views: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         """(n,): the learner's own estimates, in the world's units of reward."""
 
     def reseed(self, seed: int | None) -> None:
@@ -68,7 +68,7 @@ class RunPolicy(ABC):
         """An action for each forager in `observations`: sampled, or the best."""
         if not observations:
             return {}
-        views = self._senses.views(np.array(list(observations.values())))
+        views = self._layout.views(np.array(list(observations.values())))
         foragers = np.array([self._number(name) for name in observations])
         return dict(zip(observations, self._choose(views, foragers, greedy).tolist(), strict=True))
 
@@ -76,28 +76,28 @@ class RunPolicy(ABC):
         if self.sharing != "independent":
             return 0
         number = str(name).removeprefix("forager_")
-        if not number.isdecimal() or int(number) >= self._n_owners:
+        if not number.isdecimal() or int(number) >= self._n_policies:
             raise ValueError(
-                f"this run has a policy each for forager_0 to forager_{self._n_owners - 1}, and "
+                f"this run has a policy each for forager_0 to forager_{self._n_policies - 1}, and "
                 f"none for {quoted(name)}"
             )
         return int(number)
 
     def _choose(self, views: np.ndarray, foragers: np.ndarray, greedy: bool) -> np.ndarray:
-        odds = self._by_view(
+        cumulative_probs = self._by_view(
             views,
             foragers,
-            lambda seen, owners: self._probabilities(seen, owners, greedy).cumsum(1),
+            lambda seen, policy_ids: self._probabilities(seen, policy_ids, greedy).cumsum(1),
         )
-        draws = self._generator.random(len(views)) * odds[:, -1]
-        return (odds[:, :-1] <= draws[:, None]).sum(axis=1)
+        draws = self._generator.random(len(views)) * cumulative_probs[:, -1]
+        return (cumulative_probs[:, :-1] <= draws[:, None]).sum(axis=1)
 
     def _by_view(self, views: np.ndarray, foragers: np.ndarray, function: Any) -> np.ndarray:
-        """`function(views, owners)`, worked out once for each distinct view."""
-        index = ViewIndex(self._senses.n_words)
-        rows = index.add(views, foragers % self._n_owners)
+        """`function(views, policy_ids)`, worked out once for each distinct view."""
+        index = ViewIndex(self._layout.n_words)
+        rows = index.add(views, foragers % self._n_policies)
         parts = [slice(n, n + _ROWS_AT_ONCE) for n in range(0, len(index), _ROWS_AT_ONCE)]
-        return np.concatenate([function(index.views[n], index.owners[n]) for n in parts])[rows]
+        return np.concatenate([function(index.views[n], index.policy_ids[n]) for n in parts])[rows]
 
     def on_map(self, forager: int = 0, greedy: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities [y, x, action] and values [y, x] of a fresh forager alone on each cell.
@@ -130,10 +130,10 @@ class RunPolicy(ABC):
                 f"the policy does not fit: it observes positions on a map of {self.world.width}×"
                 f"{self.world.height} cells, not {world.width}×{world.height}"
             )
-        if self.sharing == "independent" and world.n_agents > self._n_owners:
+        if self.sharing == "independent" and world.n_agents > self._n_policies:
             raise ConfigError(
-                f"the policy does not fit: it is independent, one each for {self._n_owners} "
-                f"foragers, so n_agents must be from 1 to {self._n_owners}, not {world.n_agents}"
+                f"the policy does not fit: it is independent, one each for {self._n_policies} "
+                f"foragers, so n_agents must be from 1 to {self._n_policies}, not {world.n_agents}"
             )
         moved = copy.copy(self)
         moved.world, moved._generator = world, copy.deepcopy(self._generator)

@@ -24,7 +24,7 @@ import forage_ma
 from forage_ma.errors import ConfigError, ForageError, quoted
 from train.runs.folder import CHECKPOINT, CONFIG, META, SUMMARY, RunError, RunFolder, locked
 from train.runs.signals import Interrupted, Signals
-from train.sweeps.job import Ending, Terms, attempt
+from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
 
 Files = dict[str, bytes]
@@ -88,9 +88,9 @@ def _connected(address: str, workers: int | None) -> Iterator[Any]:
 
 def run_on_ray(
     jobs: list[Job],
-    terms: Terms,
+    context: SweepContext,
     workers: int | None,
-    ended: Callable[[Ending], None],
+    ended: Callable[[JobResult], None],
     address: str,
 ) -> None:
     """As `run_in_processes`. Without `workers`, there are as many as the cluster has CPUs."""
@@ -101,24 +101,24 @@ def run_on_ray(
         task = ray.remote(num_cpus=1, max_retries=_RETRIES)(train_until_checkpoint)
         while running or (waiting and not signals.received):
             if signals.received:
-                give_up = give_up or time.monotonic() + terms.checkpoint_seconds + _GRACE_SECONDS
+                give_up = give_up or time.monotonic() + context.checkpoint_seconds + _GRACE_SECONDS
                 if time.monotonic() > give_up:
                     break
             else:
                 room = workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
                 while waiting and len(running) < room:
                     job = waiting.popleft()
-                    files = _files(RunFolder(terms.runs / job.name))
-                    running[task.remote(job, terms, files, forage_ma.__version__)] = job
+                    files = _files(RunFolder(context.runs / job.name))
+                    running[task.remote(job, context, files, forage_ma.__version__)] = job
             for done in ray.wait(list(running), timeout=1)[0]:
                 job = running.pop(done)
                 try:
-                    ending, files = ray.get(done)
-                    _store(RunFolder(terms.runs / job.name), files)
+                    result, files = ray.get(done)
+                    _store(RunFolder(context.runs / job.name), files)
                 except (ray.exceptions.RayError, RunError) as error:
-                    ending = Ending(job, failure=str(error).strip().splitlines()[-1])
-                if ending.finished or ending.failure:
-                    ended(ending)
+                    result = JobResult(job, failure=str(error).strip().splitlines()[-1])
+                if result.finished or result.failure:
+                    ended(result)
                 else:
                     waiting.appendleft(job)
     if signals.received:
@@ -126,24 +126,24 @@ def run_on_ray(
 
 
 def train_until_checkpoint(
-    job: Job, terms: Terms, files: Files, version: str
-) -> tuple[Ending, Files]:
+    job: Job, context: SweepContext, files: Files, version: str
+) -> tuple[JobResult, Files]:
     """The task: from a run's files, to those that have changed."""
     if version != forage_ma.__version__:
-        return Ending(
+        return JobResult(
             job, failure=f"a node has forage-ma {forage_ma.__version__}, not {version}"
         ), {}
     # The clock starts at its first reading, so that imports and compiling do not use up the time.
-    due = cache(lambda: time.monotonic() + terms.checkpoint_seconds)
+    due = cache(lambda: time.monotonic() + context.checkpoint_seconds)
     with tempfile.TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch, job.name))
         _store(folder, files)
-        own = terms._replace(runs=Path(scratch), checkpoint_seconds=float("inf"))
-        ending = attempt(job, own, lambda: due() <= time.monotonic())
+        own = context._replace(runs=Path(scratch), checkpoint_seconds=float("inf"))
+        result = attempt(job, own, lambda: due() <= time.monotonic())
         changed = {name: kept for name, kept in _files(folder).items() if kept != files.get(name)}
-    if ending.failure:
-        ending = ending._replace(failure=ending.failure.replace(scratch, str(terms.runs)))
-    return ending, changed
+    if result.failure:
+        result = result._replace(failure=result.failure.replace(scratch, str(context.runs)))
+    return result, changed
 
 
 def _files(folder: RunFolder) -> Files:

@@ -15,7 +15,7 @@ from train.runs.signals import Interrupted, Signals
 from train.sweeps.plan import Job
 
 
-class Terms(NamedTuple):
+class SweepContext(NamedTuple):
     """What all the jobs of a comparison share, and which has no effect on their results."""
 
     runs: Path  # the folder that holds the run folders
@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     checkpoint_seconds: float
 
 
-class Ending(NamedTuple):
+class JobResult(NamedTuple):
     """How one attempt at a job ended. A run that is neither finished nor failed can go on."""
 
     job: Job
@@ -52,21 +52,23 @@ class _Supervisor(Watcher):
             raise _Paused
 
 
-def attempt(job: Job, terms: Terms, should_pause: Callable[[], bool]) -> Ending:
+def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -> JobResult:
     """Take the job's run on from where it is, to its end or until `should_pause`."""
-    watchers = [_Supervisor(terms.command, should_pause), *[PictureWatcher()] * job.pictures]
+    watchers = [_Supervisor(context.command, should_pause), *[PictureWatcher()] * job.pictures]
     signals = Signals()
     try:
         with signals.caught(), warnings.catch_warnings():
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
             run = Run(ALGORITHMS[job.algorithm], job.settings)
-            run.complete(RunFolder(terms.runs / job.name), True, watchers, terms.checkpoint_seconds)
+            run.complete(
+                RunFolder(context.runs / job.name), True, watchers, context.checkpoint_seconds
+            )
     except _Paused:
-        return Ending(job)
+        return JobResult(job)
     except Interrupted as interruption:
-        return Ending(job, interruption=interruption)
+        return JobResult(job, interruption=interruption)
     except Exception as error:  # Whatever ends one run, the others go on.
         if signals.received:  # An import that is interrupted may raise anything.
-            return Ending(job, interruption=Interrupted(signals.received))
-        return Ending(job, failure=str(error) if isinstance(error, ForageError) else repr(error))
-    return Ending(job, finished=True)
+            return JobResult(job, interruption=Interrupted(signals.received))
+        return JobResult(job, failure=str(error) if isinstance(error, ForageError) else repr(error))
+    return JobResult(job, finished=True)

@@ -14,7 +14,7 @@ import psutil
 from joblib import Parallel, delayed
 
 from train.runs.signals import Interrupted, Signals
-from train.sweeps.job import Ending, Terms, attempt
+from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
 
 _STOP = ".stop"
@@ -33,21 +33,23 @@ class _Relay(Signals):
 
 
 def run_in_processes(
-    jobs: list[Job], terms: Terms, workers: int, ended: Callable[[Ending], None]
+    jobs: list[Job], context: SweepContext, workers: int, ended: Callable[[JobResult], None]
 ) -> None:
     """Call `ended` as each job finishes or fails. Raises `Interrupted` once all are saved."""
-    terms = terms._replace(runs=terms.runs.absolute())  # A reused worker keeps its old folder.
-    relay, left = _Relay(terms.runs / _STOP), {job.name: job for job in jobs}
+    context = context._replace(
+        runs=context.runs.absolute()
+    )  # A reused worker keeps its old folder.
+    relay, left = _Relay(context.runs / _STOP), {job.name: job for job in jobs}
 
     def survived(batch: list[Job]) -> bool:
         try:
-            for ending in _endings(batch, terms, workers, relay):
-                if ending.interruption:
-                    relay.received = ending.interruption.args[0]
+            for result in _results(batch, context, workers, relay):
+                if result.interruption:
+                    relay.received = result.interruption.args[0]
                     relay.flag.touch()
-                elif ending.finished or ending.failure:
-                    del left[ending.job.name]
-                    ended(ending)
+                elif result.finished or result.failure:
+                    del left[result.job.name]
+                    ended(result)
         except BrokenExecutor:
             return False
         return True
@@ -61,21 +63,25 @@ def run_in_processes(
                 for job in list(left.values())[:workers]:
                     if not survived([job]) and not relay.received:
                         del left[job.name]
-                        ended(Ending(job, failure="its process died, perhaps for lack of memory"))
+                        ended(
+                            JobResult(job, failure="its process died, perhaps for lack of memory")
+                        )
     finally:
         relay.flag.unlink(missing_ok=True)
     if relay.received:
         raise Interrupted(relay.received)
 
 
-def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iterator[Ending]:
+def _results(
+    jobs: list[Job], context: SweepContext, workers: int, relay: _Relay
+) -> Iterator[JobResult]:
     # With one worker joblib uses this very process, where a crash could not be reported.
     size = min(workers, max(len(jobs), 2))
     # A worker grows when it first imports torch. Joblib then replaces it, and suspects a leak.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     start = {"initializer": _follow, "initargs": (os.getpid(),)}
     parallel = Parallel(size, return_as="generator_unordered", batch_size=1, **start)
-    calls = (delayed(_work)(job, terms) for job in jobs if not relay.received)
+    calls = (delayed(_work)(job, context) for job in jobs if not relay.received)
     # Workers inherit this, so that Ctrl-C does not make them print tracebacks as they start.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
@@ -84,9 +90,9 @@ def _endings(jobs: list[Job], terms: Terms, workers: int, relay: _Relay) -> Iter
         signal.signal(signal.SIGINT, handler)
 
 
-def _work(job: Job, terms: Terms) -> Ending:
-    stopped = (terms.runs / _STOP).exists
-    return Ending(job) if stopped() else attempt(job, terms, stopped)
+def _work(job: Job, context: SweepContext) -> JobResult:
+    stopped = (context.runs / _STOP).exists
+    return JobResult(job) if stopped() else attempt(job, context, stopped)
 
 
 def _follow(parent: int) -> None:

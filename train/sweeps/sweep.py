@@ -16,7 +16,7 @@ from train.runs.config_file import read_config
 from train.runs.folder import SUMMARY, RunError, RunFolder, locked
 from train.runs.loop import check_folder
 from train.sweeps.cluster import run_on_ray
-from train.sweeps.job import Ending, Terms
+from train.sweeps.job import JobResult, SweepContext
 from train.sweeps.plan import Job
 from train.sweeps.processes import run_in_processes
 
@@ -45,9 +45,11 @@ def claimed(runs: Path, config: dict[str, Any], jobs: list[Job]) -> Iterator[Non
         yield
 
 
-def train_all(planned: list[Job], terms: Terms, workers: int | None, ray: str | None) -> list[str]:
+def train_all(
+    planned: list[Job], context: SweepContext, workers: int | None, ray: str | None
+) -> list[str]:
     """Train what is unfinished, with a line for each run as it ends. Names the runs that failed."""
-    jobs = [job for job in planned if not RunFolder(terms.runs / job.name).has(SUMMARY)]
+    jobs = [job for job in planned if not RunFolder(context.runs / job.name).has(SUMMARY)]
     if len(jobs) < len(planned):
         print(f"Already finished: {len(planned) - len(jobs):,} of {counted(len(planned), 'run')}")
     if not jobs:
@@ -55,21 +57,21 @@ def train_all(planned: list[Job], terms: Terms, workers: int | None, ray: str | 
     started, failed = time.monotonic(), []
     numbers = iter(range(1, len(jobs) + 1))
 
-    def ended(ending: Ending) -> None:
+    def ended(result: JobResult) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
         count = f"{next(numbers):>{len(str(len(jobs)))}}/{len(jobs)}"
-        line = f"{count} {minutes:3}:{seconds:02} {ending.job.name}"
-        if ending.failure:
-            failed.append(ending.job.name)
-            print(f"{line} failed: {ending.failure}", file=sys.stderr, flush=True)
+        line = f"{count} {minutes:3}:{seconds:02} {result.job.name}"
+        if result.failure:
+            failed.append(result.job.name)
+            print(f"{line} failed: {result.failure}", file=sys.stderr, flush=True)
         else:
             print(line, flush=True)
 
     at_once = workers or cpu_count()
     where = f"on Ray ({ray})" if ray else f"{min(at_once, len(jobs))} at a time"
-    print(f"Training {counted(len(jobs), 'run')}, {where}, in {terms.runs}", flush=True)
+    print(f"Training {counted(len(jobs), 'run')}, {where}, in {context.runs}", flush=True)
     if ray:
-        run_on_ray(jobs, terms, workers, ended, ray)
+        run_on_ray(jobs, context, workers, ended, ray)
     else:
-        run_in_processes(jobs, terms, at_once, ended)
+        run_in_processes(jobs, context, at_once, ended)
     return failed

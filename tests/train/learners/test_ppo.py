@@ -9,7 +9,7 @@ from stable_baselines3.common.logger import Logger
 
 import forage_ma
 import train
-from forage_ma.engine import tally
+from forage_ma.engine import episode_counts
 from tests.train.trained import command, new_run, trained
 from train.learners.ppo_rollout import NO_ROW
 from train.runs.evaluation import scores
@@ -17,7 +17,7 @@ from train.runs.evaluation import scores
 SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 
 
-def rollout(run):
+def collected(run):
     return run.learner.collector.collect(run.policy())
 
 
@@ -28,8 +28,8 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
     options = SMALL | {"n_epochs": 1, "batch_size": 4_096, "max_grad_norm": 1e9}
     run = trained("ppo", "regrow", world, options, steps=20_000)
     run.learner.budget = run.learner.budget._replace(steps=10**6)
-    learner, samples = run.learner, rollout(run)
-    fast, senses = learner.models[0], learner.worlds.senses
+    learner, samples = run.learner, collected(run)
+    fast, layout = learner.models[0], learner.worlds.layout
     views = learner.collector.index.views
     # Stale log-probabilities, so that some ratios are clipped.
     samples.log_probs[:] += np.random.default_rng(0).normal(0, 0.2, len(samples.rows))
@@ -41,13 +41,13 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
     plain.policy.load_state_dict(fast.policy.state_dict())
     buffer = plain.rollout_buffer
     assert type(buffer) is RolloutBuffer
-    observations = senses.observations(views[samples.rows])
+    observations = layout.observations(views[samples.rows])
     for name, array in (samples._asdict() | {"observations": observations}).items():
         if name != "rows":
             getattr(buffer, name)[:] = array.reshape(getattr(buffer, name).shape)
     buffer.full = True
 
-    fast.rollout_buffer.fill(samples, views, senses, learner.dice)
+    fast.rollout_buffer.fill(samples, views, layout, learner.rng)
     fast.train()
     plain.train()
     assert plain.logger.name_to_value["train/clip_fraction"] > 0.1
@@ -61,20 +61,20 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
 
 def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
     run = new_run("ppo", "famine", {"max_cycles": 40}, SMALL | {"n_steps": 100}, seed=3)
-    rollout(run)
-    collector, senses = run.learner.collector, run.learner.worlds.senses
-    trace, seen = collector.trace, senses.observations(collector.index.views)
+    collected(run)
+    collector, layout = run.learner.collector, run.learner.worlds.layout
+    rollout, seen = collector.rollout, layout.observations(collector.index.views)
     env = forage_ma.sb3_vec_env("famine", n_worlds=16, seed=3, max_cycles=40)
     observations, ends = env.reset(), set()
     for t in range(100):
         alive = env.alive
-        assert ((trace.rows[t] != NO_ROW) == alive).all()
-        assert (seen[trace.rows[t][alive]] == observations[alive]).all()
-        observations, rewards, dones, infos = env.step(trace.actions[t])
-        assert trace.rewards[t] == pytest.approx(rewards / 100)
-        assert (trace.goes_on[t] == (alive & ~dones)).all()
+        assert ((rollout.rows[t] != NO_ROW) == alive).all()
+        assert (seen[rollout.rows[t][alive]] == observations[alive]).all()
+        observations, rewards, dones, infos = env.step(rollout.actions[t])
+        assert rollout.rewards[t] == pytest.approx(rewards / 100)
+        assert (rollout.continues[t] == (alive & ~dones)).all()
         for slot in np.flatnonzero(dones):
-            following, info = trace.following[t, slot], infos[slot]
+            following, info = rollout.following[t, slot], infos[slot]
             ends.add(info["TimeLimit.truncated"])
             if info["TimeLimit.truncated"]:
                 assert (seen[following] == info["terminal_observation"]).all()
@@ -85,17 +85,19 @@ def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
 
 def test_advantages_are_those_that_sb3_computes():
     run = new_run("ppo", "regrow", {"max_cycles": 10}, SMALL | {"gae_lambda": 0.9})
-    policy, options, samples = run.policy(), run.learner.options, rollout(run)
-    trace, index = run.learner.collector.trace, run.learner.collector.index
-    values = policy.outputs("critic", index.views, index.owners)[:, 0]
+    policy, options, samples = run.policy(), run.learner.options, collected(run)
+    rollout, index = run.learner.collector.rollout, run.learner.collector.index
+    values = policy.outputs("critic", index.views, index.policy_ids)[:, 0]
     env = run.learner.env
     buffer = RolloutBuffer(
         32, env.observation_space, env.action_space, "cpu", 0.9, options.gamma, env.num_envs
     )
-    ended = ~trace.goes_on[:32]
-    buffer.rewards[:] = trace.rewards[:32] + ended * options.gamma * values[trace.following[:32]]
-    buffer.values[:], buffer.episode_starts[1:] = values[trace.rows[:32]], ended[:-1]
-    buffer.compute_returns_and_advantage(torch.tensor(values[trace.rows[32]]), ended[-1])
+    ended = ~rollout.continues[:32]
+    buffer.rewards[:] = (
+        rollout.rewards[:32] + ended * options.gamma * values[rollout.following[:32]]
+    )
+    buffer.values[:], buffer.episode_starts[1:] = values[rollout.rows[:32]], ended[:-1]
+    buffer.compute_returns_and_advantage(torch.tensor(values[rollout.rows[32]]), ended[-1])
     np.testing.assert_allclose(samples.advantages, buffer.advantages[::-1].ravel(), atol=1e-5)
 
 
@@ -106,15 +108,15 @@ def test_advantages_are_those_that_sb3_computes():
 def test_time_outs_bootstrap_and_deaths_do_not(ending, bootstraps):
     world = {"map": "*.", "moves": [0], "fitness_nomove": 1000} | ending
     run = new_run("ppo", world=world, learner=SMALL | {"gamma": 0.5})
-    samples = rollout(run)
+    samples = collected(run)
     assert abs(samples.values[0]) > 0.01
     assert samples.returns == pytest.approx(1 + bootstraps * 0.5 * samples.values)
 
 
 def test_dead_slots_are_in_neither_the_samples_nor_the_count():
     run = new_run("ppo", "famine", learner=SMALL | {"n_steps": 100})
-    samples, trace = rollout(run), run.learner.collector.trace
-    living = np.count_nonzero(trace.rows[:100] != NO_ROW)
+    samples, rollout = collected(run), run.learner.collector.rollout
+    living = np.count_nonzero(rollout.rows[:100] != NO_ROW)
     assert len(samples.rows) == run.learner.steps == living < 0.9 * 100 * 16 * 8
     assert run.learner.collector.index.views.all()  # No view is the zeros of the dead.
 
@@ -122,11 +124,15 @@ def test_dead_slots_are_in_neither_the_samples_nor_the_count():
 def test_staggered_worlds_end_one_by_one_and_their_short_episodes_are_no_results():
     options = SMALL | {"stagger": True, "n_worlds": 10, "n_steps": 15}
     run = new_run("ppo", world={"map": "*F", "max_cycles": 10}, learner=options)
-    rollout(run)
-    ended = ~run.learner.collector.trace.goes_on[:15]
+    collected(run)
+    ended = ~run.learner.collector.rollout.continues[:15]
     assert ended.sum(axis=1).tolist() == [1] * 15
-    totals = run.learner.tally.totals[0]
-    assert (totals["steps"], totals["episodes"], totals["sums"][tally.MOVES]) == (150, 6, 60)
+    totals = run.learner.counts.totals[0]
+    assert (totals["steps"], totals["episodes"], totals["sums"][episode_counts.MOVES]) == (
+        150,
+        6,
+        60,
+    )
 
 
 def test_each_independent_network_learns_from_its_own_forager_alone():

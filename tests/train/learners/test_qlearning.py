@@ -60,7 +60,7 @@ def test_the_table_converges_to_the_exact_action_values(exploration):
     options |= {"epsilon": 1, "epsilon_end": 1, "temperature": 5, "temperature_end": 5}
     run = trained("qlearning", "textbook", {"max_cycles": 15}, options, steps=200_000)
     exact, table = forage_ma.solve("textbook", gamma=0.9).q_values, run.learner.memory()
-    x, y = run.learner.worlds.senses.codes(table["views"]).T - 1
+    x, y = run.learner.worlds.layout.codes(table["views"]).T - 1
     assert len(x) == 21  # the free cells
     np.testing.assert_allclose(table["q_values"], exact[y, x])
 
@@ -117,5 +117,5 @@ def test_tables_hold_only_what_was_seen_and_one_is_shared_on_request():
         trained("qlearning", "crowd", {"sight": 4}, {"sharing": sharing}, steps=20_000).learner
         for sharing in ("independent", "shared")
     )
-    assert set(own.index.owners) == set(range(8)) and set(shared.index.owners) == {0}
+    assert set(own.index.policy_ids) == set(range(8)) and set(shared.index.policy_ids) == {0}
     assert 1_000 < len(shared.index) <= 20_200

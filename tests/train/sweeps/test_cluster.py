@@ -18,7 +18,7 @@ from tests.train.comparing import ended, started, wait_for
 from tests.train.trained import assert_same_result, command
 from train.compare import main
 from train.sweeps.cluster import private_environment, train_until_checkpoint
-from train.sweeps.job import Terms
+from train.sweeps.job import SweepContext
 from train.sweeps.plan import jobs_of
 
 CONFIG = """
@@ -34,14 +34,14 @@ SMALL = {"scenario": "crowd", "seeds": 1, "steps": 40, "eval_episodes": 2, "pict
 
 def test_a_run_passed_from_task_to_task_is_the_run_of_the_single_command(tmp_path):
     (job,) = jobs_of(SMALL | {"learners": "zcs"})
-    terms, files, finished = Terms(tmp_path / "unshared", [], 0), {}, []
+    context, files, finished = SweepContext(tmp_path / "unshared", [], 0), {}, []
     while True not in finished:
-        ending, changed = train_until_checkpoint(job, terms, files, forage_ma.__version__)
-        assert ending.failure is None
+        result, changed = train_until_checkpoint(job, context, files, forage_ma.__version__)
+        assert result.failure is None
         files |= changed
-        finished.append(ending.finished)
+        finished.append(result.finished)
     assert len(finished) > 2
-    assert not terms.runs.exists()
+    assert not context.runs.exists()
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     assert command("zcs", tmp_path / "alone", "--scenario crowd --steps 40") == 0
@@ -49,8 +49,10 @@ def test_a_run_passed_from_task_to_task_is_the_run_of_the_single_command(tmp_pat
 
 
 def test_a_node_with_another_version_trains_nothing(tmp_path):
-    ending, files = train_until_checkpoint(jobs_of(SMALL)[0], Terms(tmp_path, [], 0), {}, "0.0")
-    assert (ending.failure, files) == (f"a node has forage-ma {forage_ma.__version__}, not 0.0", {})
+    result, files = train_until_checkpoint(
+        jobs_of(SMALL)[0], SweepContext(tmp_path, [], 0), {}, "0.0"
+    )
+    assert (result.failure, files) == (f"a node has forage-ma {forage_ma.__version__}, not 0.0", {})
 
 
 @pytest.fixture(scope="module")

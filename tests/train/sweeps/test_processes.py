@@ -11,7 +11,7 @@ from tests.train.comparing import ended, started, wait_for
 from tests.train.trained import assert_same_result, command
 from train.compare import main
 from train.runs.folder import CHECKPOINT
-from train.sweeps.job import Terms
+from train.sweeps.job import SweepContext
 from train.sweeps.plan import jobs_of
 from train.sweeps.processes import run_in_processes
 
@@ -79,7 +79,7 @@ def test_a_run_that_kills_its_worker_fails_alone_and_reused_workers_change_nothi
     jobs = jobs_of(config | {"learners": "ppo", "pictures": False})
     jobs[1] = jobs[1]._replace(pictures=Fatal())
     endings = []
-    run_in_processes(jobs, Terms(tmp_path, ["the", "command"], 10), 2, endings.append)
+    run_in_processes(jobs, SweepContext(tmp_path, ["the", "command"], 10), 2, endings.append)
     assert sorted((e.job.settings.seed, e.finished) for e in endings) == [
         (seed, seed != 1) for seed in range(5)
     ]

@@ -12,10 +12,10 @@ import weakref
 
 import numpy as np
 
+from forage_ma.engine.bundle import ArrayBundle
 from forage_ma.engine.compiled import counted_kernel, primitive
-from forage_ma.engine.handle import Handle
 from forage_ma.engine.intrinsics import add, load, raise_to
-from forage_ma.engine.state import Report, State
+from forage_ma.engine.state import State, StepBuffers
 from forage_ma.engine.stepping import step_worlds
 
 # The board has a cache line each for the step's number, the count of chunks done, and the number
@@ -27,7 +27,7 @@ _SPINS = 1_000_000  # About half a millisecond.
 
 
 @primitive
-def _work(s: State, out: Report, board: np.ndarray, step: int, thread: int) -> None:
+def _work(s: State, out: StepBuffers, board: np.ndarray, step: int, thread: int) -> None:
     """Take this thread's own chunks from the front, then the others' from the back."""
     chunks, worlds = (len(board) - _CLAIMS) // _LINE, len(s.worlds)
     own, done = thread * _CHUNKS_PER_THREAD, 0
@@ -41,9 +41,9 @@ def _work(s: State, out: Report, board: np.ndarray, step: int, thread: int) -> N
 
 
 @counted_kernel
-def _take_part(handle: Handle, board: np.ndarray, thread: int) -> None:
+def _take_part(bundle: ArrayBundle, board: np.ndarray, thread: int) -> None:
     """Thread 0 leads one step. The others help with steps until none has come for a while."""
-    s, out = handle.state, handle.report
+    s, out = bundle.state, bundle.buffers
     if thread == 0:
         add(board, _STEP, 1)
     seen = idle = 0
@@ -61,10 +61,10 @@ def _take_part(handle: Handle, board: np.ndarray, thread: int) -> None:
 
 
 def _help(
-    handle: Handle, board: np.ndarray, thread: int, call: threading.Event, end: threading.Event
+    bundle: ArrayBundle, board: np.ndarray, thread: int, call: threading.Event, end: threading.Event
 ) -> None:
     while call.wait() and not end.is_set():
-        _take_part(handle, board, thread)
+        _take_part(bundle, board, thread)
         call.clear()
         if end.is_set():
             return
@@ -76,11 +76,11 @@ def _dismiss(end: threading.Event, calls: list[threading.Event]) -> None:
         call.set()
 
 
-class Crew:
-    """Steps the worlds of `handle` on `threads` threads, the caller's included."""
+class StepThreads:
+    """Steps the worlds of `bundle` on `threads` threads, the caller's included."""
 
-    def __init__(self, handle: Handle, threads: int) -> None:
-        self._handle, self._threads = handle, threads
+    def __init__(self, bundle: ArrayBundle, threads: int) -> None:
+        self._bundle, self._threads = bundle, threads
         self._board = np.zeros(_CLAIMS + threads * _CHUNKS_PER_THREAD * _LINE, np.int64)
         self._process: int | None = None
 
@@ -90,12 +90,12 @@ class Crew:
         for call in self._calls:
             if not call.is_set():
                 call.set()
-        _take_part(self._handle, self._board, 0)
+        _take_part(self._bundle, self._board, 0)
 
     def _hire(self) -> None:
         self._process, end = os.getpid(), threading.Event()
         self._calls = [threading.Event() for _ in range(1, self._threads)]
         for thread, call in enumerate(self._calls, 1):
-            arguments = self._handle, self._board, thread, call, end
+            arguments = self._bundle, self._board, thread, call, end
             threading.Thread(target=_help, args=arguments, daemon=True).start()
         weakref.finalize(self, _dismiss, end, self._calls)

@@ -1,6 +1,6 @@
 """Random draws in compiled code: SplitMix64, whose whole state is one 64-bit word.
 
-`dice` is any record with an `rng` field.
+A `stream` is any record with an `rng` field: a world, or an element of `new_rngs`.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from forage_ma.engine.compiled import primitive
 from forage_ma.errors import ConfigError, quoted
 
-DICE = np.dtype([("rng", np.uint64)])
+RNG = np.dtype([("rng", np.uint64)])
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
@@ -21,25 +21,25 @@ TRAINING, EVALUATION, LEARNER, PLAY = range(4)
 
 
 @primitive
-def word(dice: Any) -> np.uint64:
+def word(stream: Any) -> np.uint64:
     """64 random bits."""
-    dice.rng += _GOLDEN
-    bits = dice.rng
+    stream.rng += _GOLDEN
+    bits = stream.rng
     bits = (bits ^ (bits >> np.uint64(30))) * _MIX_1
     bits = (bits ^ (bits >> np.uint64(27))) * _MIX_2
     return bits ^ (bits >> np.uint64(31))
 
 
 @primitive
-def below(dice: Any, bound: int) -> np.uint32:
+def below(stream: Any, bound: int) -> np.uint32:
     """A whole number from 0 to `bound` - 1, for bounds up to 2**23, the area of any map."""
-    return np.uint32(((word(dice) >> np.uint64(23)) * np.uint64(bound)) >> np.uint64(41))
+    return np.uint32(((word(stream) >> np.uint64(23)) * np.uint64(bound)) >> np.uint64(41))
 
 
 @primitive
-def uniform(dice: Any) -> float:
+def uniform(stream: Any) -> float:
     """A number from 0 to below 1."""
-    return np.int64(word(dice) >> np.uint64(11)) * 2.0**-53
+    return np.int64(word(stream) >> np.uint64(11)) * 2.0**-53
 
 
 def checked_seed(seed: object) -> int:
@@ -58,8 +58,8 @@ def seeded(seed: int | None, count: int) -> np.ndarray:
     return bits ^ (bits >> np.uint64(29))
 
 
-def new_dice(seed: int | None, count: int) -> np.ndarray:
-    return seeded(seed, count).view(DICE)
+def new_rngs(seed: int | None, count: int) -> np.ndarray:
+    return seeded(seed, count).view(RNG)
 
 
 def derived_seed(seed: int, purpose: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from forage_ma.engine.compiled import ONE, Unsigned, primitive
 from forage_ma.engine.rules import slots
-from forage_ma.engine.state import Outcome, Report, State
+from forage_ma.engine.state import Outcome, State, StepBuffers
 
 # What is summed for each forager's life, that is, its part in one episode.
 RETURN, FOOD, MOVES, FED, LIVES = range(5)
@@ -23,7 +23,7 @@ TOTALS = np.dtype(
 )
 
 
-class Tally(NamedTuple):
+class EpisodeCounts(NamedTuple):
     """In solo worlds only forager 0 counts."""
 
     totals: np.ndarray  # (1,) TOTALS
@@ -33,20 +33,20 @@ class Tally(NamedTuple):
     shortened: np.ndarray  # (worlds,) bool: the running episode's steps count, but not its results
 
 
-def new_tally(n_worlds: int, n_agents: int) -> Tally:
-    counts = np.zeros(n_worlds * n_agents, np.int32)
+def new_counts(n_worlds: int, n_agents: int) -> EpisodeCounts:
+    food = np.zeros(n_worlds * n_agents, np.int32)
     shortened = np.zeros(n_worlds, np.bool_)
-    return Tally(np.zeros(1, TOTALS), np.zeros(len(counts)), counts, counts.copy(), shortened)
+    return EpisodeCounts(np.zeros(1, TOTALS), np.zeros(len(food)), food, food.copy(), shortened)
 
 
 @primitive
-def _count_episode(tally: Tally, first: Unsigned, end: Unsigned) -> None:
-    totals, earned = tally.totals[0], 0.0
+def _count_episode(counts: EpisodeCounts, first: Unsigned, end: Unsigned) -> None:
+    totals, earned = counts.totals[0], 0.0
     for n in range(first, end):
-        earned += tally.returns[n]
-        totals.sums[FOOD] += tally.food[n]
-        totals.sums[MOVES] += tally.moves[n]
-        totals.sums[FED] += tally.food[n] > 0
+        earned += counts.returns[n]
+        totals.sums[FOOD] += counts.food[n]
+        totals.sums[MOVES] += counts.moves[n]
+        totals.sums[FED] += counts.food[n] > 0
     totals.sums[RETURN] += earned
     totals.sums[LIVES] += end - first
     totals.last_return = earned / (end - first)
@@ -56,13 +56,13 @@ def _count_episode(tally: Tally, first: Unsigned, end: Unsigned) -> None:
 
 
 @primitive
-def count_step(s: State, out: Report, tally: Tally) -> None:
-    totals, solo, moves, meals = tally.totals[0], s.rules[0].solo, 0, 0
+def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
+    totals, solo, moves, meals = counts.totals[0], s.rules[0].solo, 0, 0
     for n in range(len(out.outcomes)):
         played, ate = out.outcomes[n] != Outcome.NONE, out.outcomes[n] == Outcome.FOOD
-        tally.returns[n] += out.rewards[n]
-        tally.food[n] += ate
-        tally.moves[n] += played
+        counts.returns[n] += out.rewards[n]
+        counts.food[n] += ate
+        counts.moves[n] += played
         moves, meals = moves + played, meals + ate
     if solo:
         moves, meals = len(s.worlds), 0
@@ -74,8 +74,8 @@ def count_step(s: State, out: Report, tally: Tally) -> None:
         if not out.over[w]:
             continue
         first, end = slots(s, w)
-        if not tally.shortened[w]:
-            _count_episode(tally, first, first + ONE if solo else end)
-        tally.shortened[w] = False
+        if not counts.shortened[w]:
+            _count_episode(counts, first, first + ONE if solo else end)
+        counts.shortened[w] = False
         for n in range(first, end):
-            tally.returns[n] = tally.food[n] = tally.moves[n] = 0
+            counts.returns[n] = counts.food[n] = counts.moves[n] = 0

@@ -22,7 +22,7 @@ def cell_inches(shape: tuple[int, ...], room: tuple[float, float]) -> float:
     return min(room[0] / shape[1], room[1] / shape[0], 0.72)
 
 
-class Sheet:
+class FigureLayout:
     """A row of maps with these (height, width), each within `room` inches."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Sheet:
         maps_width = sum(width for width, _ in sizes) + _GAP * (len(sizes) - 1)
         self._width = max(_LEFT + maps_width + _RIGHT, _NARROWEST)
         self._height = max(_LOWEST, *(height for _, height in sizes))
-        # Text grows a little on a wide sheet, which will be shrunk to fit a page.
+        # Text grows a little on a wide layout, which will be shrunk to fit a page.
         self._points = 10 if self._width < 10 else 12
         self._columns = 3 if self._width < 10 else 6
         self._bottom = _BOTTOM + (0.55 if self._width < 10 else 0.42)

@@ -7,9 +7,9 @@ import numpy as np
 from forage_ma.config import WorldConfig
 from forage_ma.engine import rules
 from forage_ma.engine.building import build, inside, write_rules
+from forage_ma.engine.bundle import ArrayBundle, new_bundle
 from forage_ma.engine.compiled import counted_kernel
-from forage_ma.engine.dice import seeded
-from forage_ma.engine.handle import Handle, new_handle
+from forage_ma.engine.rng import seeded
 from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import view_word
 from forage_ma.engine.state import GROUND, OCCUPIED, Outcome
@@ -31,8 +31,8 @@ _ADJUSTABLE = (
 
 
 @counted_kernel
-def _apply(handle: Handle, operation: int, forager: int, argument: int) -> Any:
-    s, w, n = handle.state, np.uint64(0), np.uint64(forager)
+def _apply(bundle: ArrayBundle, operation: int, forager: int, argument: int) -> Any:
+    s, w, n = bundle.state, np.uint64(0), np.uint64(forager)
     if operation == _PLACE:
         rules.place(s, w, n, np.uint32(argument))
     elif operation == _REMOVE:
@@ -48,9 +48,9 @@ def _apply(handle: Handle, operation: int, forager: int, argument: int) -> Any:
 
 
 @counted_kernel
-def _move(handle: Handle, forager: int, direction: int, ends_round: bool) -> tuple:
+def _move(bundle: ArrayBundle, forager: int, direction: int, ends_round: bool) -> tuple:
     """All that a server needs for one reply, in one call: each call costs a microsecond."""
-    s, w, n = handle.state, np.uint64(0), np.uint64(forager)
+    s, w, n = bundle.state, np.uint64(0), np.uint64(forager)
     rules.move(s, w, n, np.uint8(direction))
     s.energy[n] = min(max(s.energy[n], -MAX_ENERGY), MAX_ENERGY)
     if ends_round:
@@ -66,14 +66,14 @@ class Moved(NamedTuple):
     neighbours: bytes
 
 
-class ManualWorld:
+class TurnBasedWorld:
     """The engine's primitives, checked, for up to `config.n_agents` foragers at once."""
 
     def __init__(self, config: WorldConfig, seed: int | None = None) -> None:
         self.config, self.capacity = config, config.n_agents
-        self._state, _ = s, out = build(config, 1, manual=True)
+        self._state, _ = s, out = build(config, 1, turn_based=True)
         s.worlds["rng"] = seeded(seed, 1)
-        self._handle = new_handle(s, out)
+        self._bundle = new_bundle(s, out)
         self._grid = inside(s, s.grid[0])
         self._directions = bytearray(self.capacity)
 
@@ -97,29 +97,29 @@ class ManualWorld:
         if not on_map or self._grid[y, x] & OCCUPIED or not self._grid[y, x] & GROUND:
             raise ValueError(f"({x}, {y}) is not a vacant cell")
         cell = (y + config.sight) * (config.width + 2 * config.sight) + x + config.sight
-        _apply(self._handle, _PLACE, int(forager), int(cell))
+        _apply(self._bundle, _PLACE, int(forager), int(cell))
 
     def move(self, forager: int, direction: int, ends_round: bool = False) -> Moved:
         """The end of a round brings back the food that is due, before the forager looks."""
         n, direction = self._checked(forager), _checked_direction(direction)
         if not self._state.alive[n]:
             raise ValueError(f"forager {forager} is not on the map")
-        outcome, fitness, energy, alive, view = _move(self._handle, n, direction, bool(ends_round))
+        outcome, fitness, energy, alive, view = _move(self._bundle, n, direction, bool(ends_round))
         self._directions[n] = direction
         return Moved(_OUTCOMES[outcome], fitness, energy, alive, view.to_bytes(8, "little"))
 
     def remove(self, forager: int) -> None:
-        _apply(self._handle, _REMOVE, self._checked(forager), 0)
+        _apply(self._bundle, _REMOVE, self._checked(forager), 0)
 
     def neighbours(self, forager: int) -> bytes:
         """The cell codes in directions 1 to 8. The config must observe `neighbours`."""
-        view: int = _apply(self._handle, _LOOK, self._checked(forager), 0)
+        view: int = _apply(self._bundle, _LOOK, self._checked(forager), 0)
         return view.to_bytes(8, "little")
 
     def forager_beside(self, forager: int, direction: int) -> int:
         """Who stands in that direction from a forager; -1 if nobody does."""
         return int(
-            _apply(self._handle, _MEET, self._checked(forager), _checked_direction(direction))
+            _apply(self._bundle, _MEET, self._checked(forager), _checked_direction(direction))
         )
 
     def energy(self, forager: int) -> int:

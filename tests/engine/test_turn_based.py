@@ -4,14 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forage_ma import ConfigError, Outcome, WorldConfig, world_config
-from forage_ma.engine.manual import ManualWorld
+from forage_ma.engine.turn_based import TurnBasedWorld
 from tests.engine.plain_rules import PlainWorld
 from tests.engine.playing import worlds
 
 
 @pytest.fixture
 def world():
-    world = ManualWorld(WorldConfig(map=".FO|...", n_agents=2), seed=0)
+    world = TurnBasedWorld(WorldConfig(map=".FO|...", n_agents=2), seed=0)
     world.place(0, 0, 0)
     return world
 
@@ -20,7 +20,7 @@ def world():
 @given(worlds(), st.integers(0, 2**32))
 def test_moves_in_any_order_follow_the_plain_rules(config, seed):
     config = world_config(config, observe=["neighbours"], one_hot=False)
-    world, random = ManualWorld(config, seed), np.random.default_rng(seed)
+    world, random = TurnBasedWorld(config, seed), np.random.default_rng(seed)
     starts = random.permutation(np.argwhere(world.vacancies().T))[: config.n_agents].tolist()
     plain = PlainWorld(config, list(map(tuple, starts)))
     for forager, (x, y) in enumerate(starts):
