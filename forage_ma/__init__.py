@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import pettingzoo
 
+from forage_ma.actors import Actor, Policy
 from forage_ma.config import WorldConfig
 from forage_ma.engine.batch import Batch, Step, batch
 from forage_ma.engine.state import Outcome
 from forage_ma.envs.aec import env
 from forage_ma.envs.joint import joint_env
 from forage_ma.envs.parallel import parallel_env
-from forage_ma.envs.single import Policy, single_agent_env
+from forage_ma.envs.single import single_agent_env
 from forage_ma.errors import ConfigError, ForageError, MapWarning
 from forage_ma.maps import random_woods, tiled_woods
 from forage_ma.reference.foragers import reference_policy
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "SCENARIOS",
+    "Actor",
     "Batch",
     "ConfigError",
     "ForageError",

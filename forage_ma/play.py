@@ -6,7 +6,6 @@ from itertools import zip_longest
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.rng import checked_seed
 from forage_ma.engine.sensing import rings
 from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds
@@ -15,6 +14,7 @@ from forage_ma.maps import SYMBOLS
 from forage_ma.reference.foragers import REFERENCES, ReferenceForagers
 from forage_ma.render.terminal import Terminal, around, open_screen
 from forage_ma.render.window import Window
+from forage_ma.seeds import checked_seed
 
 # By direction: its name, and its keys among the letters, on the keypad and among the arrows.
 _MOVES = (

@@ -1,17 +1,21 @@
 """The decorators of all compiled code.
 
-Compiled code may call the engine and its own folder, and nothing else. It runs without Numba's
-reference counting, which would cost more than a move does, so it cannot allocate arrays.
+Compiled code runs without Numba's reference counting, which would cost more than a move does, so
+it cannot allocate arrays.
 """
 
+import inspect
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,11 +25,14 @@ Unsigned = Any
 ONE: Unsigned = np.uint64(1)
 
 _compiler: Any = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
+_inliner: Any = register_jitable(_nrt=False, forceinline=True, error_model="numpy")
+_PRIMITIVES: set[Callable[..., Any]] = set()
 
 
 def primitive(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that only compiled code calls. It is inlined there, and Numba checks the types."""
-    return _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+    """A function for compiled code, which inlines it. To Python it stays a plain function."""
+    _PRIMITIVES.add(function)
+    return _inliner(function)
 
 
 def kernel(function: Function) -> Function:
@@ -42,21 +49,37 @@ def counted_kernel(function: Function) -> Function:
     return _cached(function, _nrt=True)
 
 
+class _DamageTolerantCache(caching.FunctionCache):
+    """An emptied file or a full disk costs a compilation, not the start of the program."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # Unpickling a damaged file may raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*arguments)
+
+
 def _cached(function: Function, **options: bool) -> Function:
     # Numba renews its cache when the function's own file changes, but not when a callee's file or
     # the bounds checks do. The name is part of the cache's key, so it carries those.
-    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    named = function.__globals__.values()
+    callees = [function, *(f for f in named if inspect.isfunction(f) and f in _PRIMITIVES)]
+    folders = {Path(__file__).parent, *(Path(f.__code__.co_filename).parent for f in callees)}
     checked = "_checked" if cast(Any, numba.config).BOUNDSCHECK else ""
-    stamp = "".join(map(_checksum, folders)) + checked
-    function.__qualname__ += f"_{stamp}"
-    try:
-        compiled = _compiler(cache=True, nogil=True, **options)(function)
-    except RuntimeError:  # Neither the package nor the home folder can be written to.
-        compiled = _compiler(nogil=True, **options)(function)
+    function.__qualname__ += f"_{''.join(map(_checksum, sorted(folders)))}{checked}"
+    compiled = _compiler(nogil=True, **options)(function)
+    with suppress(RuntimeError):  # Neither the package nor the home folder can be written to.
+        compiled._cache = _DamageTolerantCache(function)
     return cast(Function, compiled)
 
 
 @cache
 def _checksum(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return f"{zlib.crc32(sources):08x}"
+    modules = sorted(path for path in folder.glob("*.py") if path.stem.isidentifier())
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in modules)):08x}"

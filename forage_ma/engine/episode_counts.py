@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import ONE, Unsigned, primitive
+from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.rules import slots
 from forage_ma.engine.state import Outcome, State, StepBuffers
 
@@ -33,6 +33,25 @@ class EpisodeCounts(NamedTuple):
     shortened: np.ndarray  # (worlds,) bool: the running episode's steps count, but not its results
 
 
+class Totals(NamedTuple):
+    """What `Batch.totals` gives. A life is one forager's part in a finished episode."""
+
+    steps: int  # moves of living foragers
+    food: int  # that they ate
+    episodes: int
+    lives: int
+    life_return: float  # summed over the lives, as are the next three
+    life_food: int
+    life_steps: int
+    lives_fed: int  # those that ate at all
+
+
+def totals_of(counts: EpisodeCounts) -> Totals:
+    steps, food, episodes, sums, *_ = counts.totals.item()
+    lives, *rest = (int(sums[part]) for part in (LIVES, FOOD, MOVES, FED))
+    return Totals(steps, food, episodes, lives, float(sums[RETURN]), *rest)
+
+
 def new_counts(n_worlds: int, n_agents: int) -> EpisodeCounts:
     food = np.zeros(n_worlds * n_agents, np.int32)
     shortened = np.zeros(n_worlds, np.bool_)
@@ -55,7 +74,7 @@ def _count_episode(counts: EpisodeCounts, first: Unsigned, end: Unsigned) -> Non
     totals.episodes += 1
 
 
-@primitive
+@kernel
 def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
     totals, solo, moves, meals = counts.totals[0], s.rules[0].solo, 0, 0
     for n in range(len(out.outcomes)):

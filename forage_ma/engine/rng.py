@@ -8,16 +8,13 @@ from typing import Any
 import numpy as np
 
 from forage_ma.engine.compiled import primitive
-from forage_ma.errors import ConfigError, quoted
+from forage_ma.seeds import checked_seed, fresh_seed
 
 RNG = np.dtype([("rng", np.uint64)])
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
-
-# What a seed is used for. Streams of different purposes are unrelated.
-TRAINING, EVALUATION, LEARNER, PLAY = range(4)
 
 
 @primitive
@@ -42,27 +39,14 @@ def uniform(stream: Any) -> float:
     return np.int64(word(stream) >> np.uint64(11)) * 2.0**-53
 
 
-def checked_seed(seed: object) -> int:
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
-        raise ConfigError(f"seed must be a whole number from 0 to 2**64 - 1, not {quoted(seed)}")
-    return int(seed)
-
-
 def seeded(seed: int | None, count: int) -> np.ndarray:
     """Generator states for the seeds `seed`, `seed` + 1 and so on; None draws a seed."""
-    if seed is None:
-        seed = int(np.random.SeedSequence().generate_state(1, np.uint64)[0])
+    seed = fresh_seed() if seed is None else checked_seed(seed)
     # Scrambled, so that neighbouring seeds start far apart on the generator's one cycle.
-    bits = (np.uint64(checked_seed(seed)) + np.arange(count, dtype=np.uint64) + _GOLDEN) * _MIX_2
+    bits = (np.uint64(seed) + np.arange(count, dtype=np.uint64) + _GOLDEN) * _MIX_2
     bits = (bits ^ (bits >> np.uint64(32))) * _MIX_1
     return bits ^ (bits >> np.uint64(29))
 
 
 def new_rngs(seed: int | None, count: int) -> np.ndarray:
     return seeded(seed, count).view(RNG)
-
-
-def derived_seed(seed: int, purpose: int) -> int:
-    """A seed for one purpose. Each purpose has its own range, so no world is met in two."""
-    sequence = np.random.SeedSequence(checked_seed(seed), spawn_key=(purpose,))
-    return (purpose << 62) | (int(sequence.generate_state(1, np.uint64)[0]) >> 3)

@@ -120,9 +120,10 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
 
 
 @kernel
-def reset_worlds(s: State, out: StepBuffers) -> None:
+def restart_finished(s: State, out: StepBuffers) -> None:
     for w in range(np.uint64(len(s.worlds))):
-        begin(s, out, w)
+        if out.over[w]:
+            begin(s, out, w)
 
 
 @kernel

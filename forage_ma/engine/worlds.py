@@ -1,5 +1,7 @@
 """The engine as Python sees it. Environments and learners are thin layers over `Worlds`."""
 
+import operator
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,15 +10,14 @@ from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine import snapshots
-from forage_ma.engine.building import build, coordinates, inside, warn_of_unreachable_food
+from forage_ma.engine.building import build, coordinates, warn_of_unreachable_food
 from forage_ma.engine.bundle import new_bundle, step_all
+from forage_ma.engine.global_state import state_size, write_states
 from forage_ma.engine.rng import seeded
 from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import ObservationLayout
-from forage_ma.engine.state import GROUND
-from forage_ma.engine.stepping import accept_bytes, accept_words, reset_worlds
+from forage_ma.engine.stepping import accept_bytes, accept_words, restart_finished
 from forage_ma.errors import ConfigError, quoted
-from forage_ma.maps import FOOD
 
 
 def forager_name(index: int) -> str:
@@ -30,10 +31,34 @@ def bad_action(who: str, action: object, n_actions: int) -> ValueError:
     )
 
 
+def checked_action(who: str, action: Any, n_actions: int) -> int:
+    try:
+        number = operator.index(action.item() if getattr(action, "size", 0) == 1 else action)
+    except TypeError:
+        raise bad_action(who, action, n_actions) from None
+    if not 0 <= number < n_actions:
+        raise bad_action(who, number, n_actions)
+    return number
+
+
 def checked_count(name: str, count: object, most: int) -> int:
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or not 1 <= count <= most:
         raise ConfigError(f"{name} must be a whole number from 1 to {most:,}, not {quoted(count)}")
     return int(count)
+
+
+class _OneThread:
+    """Compiled code releases the GIL, so a second thread would corrupt the worlds."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(False):
+            raise RuntimeError("another thread is using these worlds: give each thread its own")
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 class Worlds:
@@ -54,7 +79,7 @@ class Worlds:
         s.rules["auto_reset"], s.rules["solo"] = auto_reset, solo
         warn_of_unreachable_food(s)
         self.bundle = new_bundle(s, out)
-        self.started = False
+        self.started, self.guard = False, _OneThread()
         # The flat arrays by (world, forager).
         self.actions = out.actions.reshape(self.shape)
         self.alive = s.alive.reshape(self.shape)
@@ -68,9 +93,11 @@ class Worlds:
 
     def reset(self, seed: int | None = None) -> None:
         """Start every world afresh: world `i` from `seed + i`, or on along its own stream."""
-        if seed is not None or not self.started:
-            self.state.worlds["rng"] = seeded(seed, self.n_worlds)
-        reset_worlds(self.state, self.buffers)
+        with self.guard:
+            if seed is not None or not self.started:
+                self.state.worlds["rng"] = seeded(seed, self.n_worlds)
+            self.buffers.over[:] = True
+            restart_finished(self.state, self.buffers)
         self.started = True
 
     def require_reset(self) -> None:
@@ -94,7 +121,19 @@ class Worlds:
 
     def step(self) -> None:
         """Play `actions`, which the caller has checked."""
-        step_all(self.bundle)
+        with self.guard:
+            step_all(self.bundle)
+
+    def observations(self) -> np.ndarray:
+        """What the next step starts from, as a new array of a batch's type."""
+        self.require_reset()
+        if self.config.one_hot:
+            return self.layout.indicators(self.views, self.alive)
+        return self.layout.codes(self.views).copy()
+
+    def first(self) -> np.ndarray:
+        """By (world, forager): whether the episode has just begun."""
+        return np.repeat(self.buffers.over[:, None], self.shape[1], axis=1)
 
     def set_max_cycles(self, max_cycles: int) -> None:
         self.config = WorldConfig(**dict(self.config) | {"max_cycles": max_cycles})
@@ -110,28 +149,13 @@ class Worlds:
         return scene_of(self.state, w, directions)
 
     def state_space(self) -> spaces.Box:
-        size = self.config.cells.size + 4 * self.config.n_agents + 1
-        return spaces.Box(0.0, 1.0, (size,), np.float32)
+        return spaces.Box(0.0, 1.0, (state_size(self.config),), np.float32)
 
     def global_states(self) -> np.ndarray:
-        """A row per world: food per cell; each forager's alive, x, y and energy; the time."""
         self.require_reset()
-        config, s = self.config, self.state
-        x, y = self.positions()
-        energy = np.maximum(s.energy.reshape(self.shape), 0)
-        foragers = [
-            self.alive,
-            x / max(config.width - 1, 1),
-            y / max(config.height - 1, 1),
-            energy / (energy + config.initial_energy),
-        ]
-        parts = [
-            inside(s, s.grid) & GROUND == FOOD,
-            np.stack(foragers, axis=-1) * self.alive[..., None],
-            np.minimum(s.worlds["time"] / config.max_cycles, 1),
-        ]
-        rows = [part.reshape(self.n_worlds, -1) for part in parts]
-        return np.concatenate(rows, axis=1, dtype=np.float32)
+        out = np.empty((self.n_worlds, state_size(self.config)), np.float32)
+        write_states(self.state, np.ones(self.n_worlds, np.bool_), out)
+        return out
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Copies of all that play changes, the generators included."""

@@ -1,6 +1,5 @@
 """The PettingZoo parallel environment: a batch of one world, behind dicts."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,9 +8,8 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.bundle import step_all
 from forage_ma.engine.state import Outcome
-from forage_ma.engine.worlds import Worlds, bad_action, forager_name
+from forage_ma.engine.worlds import Worlds, checked_action, forager_name
 from forage_ma.errors import quoted
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from forage_ma.scenarios import world_config
@@ -25,16 +23,6 @@ class Snapshot(NamedTuple):
     config: WorldConfig
     arrays: dict[str, np.ndarray]
     agents: tuple[str, ...]
-
-
-def checked_action(who: str, action: Any, n_actions: int) -> int:
-    try:
-        number = operator.index(action)
-    except TypeError:
-        raise bad_action(who, action, n_actions) from None
-    if not 0 <= number < n_actions:
-        raise bad_action(who, number, n_actions)
-    return number
 
 
 class ForageParallelEnv(ParallelEnv):
@@ -134,7 +122,7 @@ class ForageParallelEnv(ParallelEnv):
                     raise ValueError
         except (LookupError, TypeError, ValueError):
             raise self._fault(actions) from None
-        step_all(worlds.bundle)
+        worlds.step()
         results = self._collect()
         if True in results[3].values():
             self.agents = []

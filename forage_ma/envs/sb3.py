@@ -8,9 +8,9 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.rng import TRAINING, checked_seed, derived_seed
 from forage_ma.engine.worlds import Worlds
 from forage_ma.scenarios import world_config
+from forage_ma.seeds import TRAINING, checked_seed, derived_seed
 
 
 class ForageVecEnv(VecEnv):

@@ -1,27 +1,20 @@
 """One learner among co-players, as a Gymnasium environment."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import gymnasium
 import numpy as np
 
+from forage_ma.actors import Actor, Lineup, Player, Policy, needs_one_world
 from forage_ma.config import WorldConfig
-from forage_ma.engine.rng import checked_seed
-from forage_ma.envs.parallel import ForageParallelEnv, checked_action
+from forage_ma.engine.worlds import checked_action
+from forage_ma.envs.parallel import ForageParallelEnv
 from forage_ma.errors import ConfigError, quoted
-from forage_ma.reference.foragers import reference_policy
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES
 from forage_ma.scenarios import world_config
+from forage_ma.seeds import checked_seed, fresh_seed
 
 _LEARNER = "forager_0"
-
-
-@runtime_checkable
-class Policy(Protocol):
-    """Anything that gives actions for observations, in dicts keyed by forager."""
-
-    def act(self, observations: Mapping[str, Any], greedy: bool = False) -> Mapping[str, int]: ...
 
 
 class GymnasiumForm(gymnasium.Env):
@@ -57,34 +50,33 @@ class GymnasiumForm(gymnasium.Env):
 class SingleAgentEnv(GymnasiumForm):
     """The learner is `forager_0`, and the episode ends when it is done."""
 
-    def __init__(
-        self, config: WorldConfig, others: str | Policy, render_mode: str | None = None
-    ) -> None:
+    def __init__(self, config: WorldConfig, others: Player, render_mode: str | None = None) -> None:
         super().__init__(config, render_mode)
-        if not isinstance(others, str | Policy):
+        if not isinstance(others, str | Actor | Policy):
             raise ConfigError(
-                "others must be 'random', 'nearest_food' or a policy with an `act` method, "
-                f"not {quoted(others)}"
+                "others must be 'random', 'nearest_food', an Actor or a policy with an `act` "
+                f"method, not {quoted(others)}"
             )
-        self._others = reference_policy(others, self._env) if isinstance(others, str) else others
+        self._others = others
+        self._lineup = Lineup(self._worlds, [None, *[others] * (config.n_agents - 1)])
         self.observation_space = self._env.observation_space(_LEARNER)
         self.action_space = self._env.action_space(_LEARNER)
-        self._observations: dict[str, np.ndarray] = {}
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        """A seed also goes to the co-players, if their policy has a `reseed` method."""
-        self._observations, infos = self._start(seed)
-        if seed is not None and hasattr(self._others, "reseed"):
+        """A seed also goes to the co-players: to a dict policy, if it has a `reseed` method."""
+        observations, infos = self._start(seed)
+        if seed is not None or not self._lineup.states:
+            self._lineup.begin(fresh_seed() if seed is None else int(seed))
+        if seed is not None and needs_one_world(self._others) and hasattr(self._others, "reseed"):
             self._others.reseed(seed)
-        return self._observations[_LEARNER], infos[_LEARNER]
+        return observations[_LEARNER], infos[_LEARNER]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        living = self._env.agents
-        self._require_episode(_LEARNER in living[:1])
+        self._require_episode(_LEARNER in self._env.agents[:1])
         action = checked_action(_LEARNER, action, len(self.config.moves))
-        seen = {agent: self._observations[agent] for agent in living[1:]}
-        results = self._env.step({**(self._others.act(seen) if seen else {}), _LEARNER: action})
-        self._observations = results[0]
+        self._lineup.choose()
+        actions = [action, *self._worlds.actions[0, 1:].tolist()]
+        results = self._env.step(dict(zip(self._env.possible_agents, actions, strict=True)))
         observation, reward, terminated, truncated, info = (part[_LEARNER] for part in results)
         return observation, reward, terminated, truncated, info
 
@@ -92,9 +84,9 @@ class SingleAgentEnv(GymnasiumForm):
 def single_agent_env(
     scenario: str | WorldConfig = "wood1",
     *,
-    others: str | Policy = "random",
+    others: Player = "random",
     render_mode: str | None = None,
     **options: Any,
 ) -> SingleAgentEnv:
-    """`forager_0` among `others`: "random", "nearest_food", or any policy with `act`."""
+    """`forager_0` among `others`: a reference's name, an `Actor`, or any policy with `act`."""
     return SingleAgentEnv(world_config(scenario, **options), others, render_mode)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from forage_ma.engine.compiled import Unsigned, kernel, primitive
-from forage_ma.engine.rng import PLAY, below, derived_seed, new_rngs
+from forage_ma.engine.rng import RNG, below, new_rngs
 from forage_ma.engine.rules import shifted, slots
 from forage_ma.engine.state import GROUND, OCCUPIED, State
 from forage_ma.engine.worlds import Worlds, forager_name
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps import FOOD, OBSTACLE
+from forage_ma.seeds import PLAY, derived_seed
 
 REFERENCES = ("random", "nearest_food")
 
@@ -85,28 +86,43 @@ def _choose(
 
 
 class ReferenceForagers:
-    """Plays every forager of some worlds by the reference `name`."""
+    """The reference `name` as an `Actor`. It looks at `worlds` itself, not at observations."""
 
-    def __init__(self, name: str, worlds: Worlds, seed: int | None = None) -> None:
+    def __init__(
+        self, name: str, worlds: Worlds, seed: int | None = None, foragers: Any = slice(None)
+    ) -> None:
         if name not in REFERENCES:
             raise unknown("reference forager", name, REFERENCES)
-        self.name, self._worlds = name, worlds
+        self.name, self._worlds, self._foragers = name, worlds, foragers
         self._ways = np.zeros(len(worlds.state.terrain), np.int16)
         self._queue = np.zeros(len(worlds.state.terrain), np.uint32)
         self.reseed(seed)
 
+    def seated(self, seats: Any) -> "ReferenceForagers":
+        """The same reference for the worlds of a lineup."""
+        return ReferenceForagers(self.name, seats.worlds, foragers=seats.foragers)
+
+    def initial_state(self, shape: tuple[int, int], seed: int | None) -> np.ndarray:
+        return new_rngs(None if seed is None else derived_seed(seed, PLAY), self._worlds.n_worlds)
+
+    def step(
+        self, state: np.ndarray, observations: Any, first: Any, greedy: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        worlds = self._worlds
+        worlds.require_reset()
+        if getattr(state, "dtype", None) != RNG or state.shape != (worlds.n_worlds,):
+            raise ValueError("state must come from this reference's initial_state()")
+        out = np.zeros(worlds.shape, np.int64)
+        seeks = self.name == "nearest_food"
+        _choose(worlds.state, seeks, state, self._ways, self._queue, out.ravel())
+        return out[:, self._foragers], state
+
     def reseed(self, seed: int | None) -> None:
-        own_seed = None if seed is None else derived_seed(seed, PLAY)
-        self.rng = new_rngs(own_seed, self._worlds.n_worlds)
+        self._rng = self.initial_state(self._worlds.shape, seed)
 
     def actions(self) -> np.ndarray:
         """The next actions, by (world, forager)."""
-        worlds = self._worlds
-        worlds.require_reset()
-        out = np.zeros(worlds.shape, np.int64)
-        seeks = self.name == "nearest_food"
-        _choose(worlds.state, seeks, self.rng, self._ways, self._queue, out.ravel())
-        return out
+        return self.step(self._rng, None, None)[0]
 
     def act(self, observations: Mapping[str, Any], greedy: bool = False) -> dict[str, int]:
         """The next actions of the foragers named in `observations`, in a single environment."""

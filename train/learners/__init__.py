@@ -2,8 +2,8 @@
 
 import os
 
-from forage_ma.engine.rng import checked_seed
 from forage_ma.errors import quoted
+from forage_ma.seeds import checked_seed
 from train.learners import ppo, qlearning, zcs
 from train.runs.folder import CONFIG, POLICY, RunError, RunFolder
 from train.runs.policy import RunPolicy

@@ -11,11 +11,11 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from forage_ma.engine.rng import LEARNER, derived_seed
 from forage_ma.engine.worlds import forager_name
 from forage_ma.envs.sb3 import ForageVecEnv
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.limits import memory_for
+from forage_ma.seeds import LEARNER, derived_seed
 from train.learners.ppo import NetworkPolicy, PPOOptions
 from train.learners.ppo_distinct import DistinctBuffer, DistinctPolicy
 from train.learners.ppo_rollout import Collector, Samples

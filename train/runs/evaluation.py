@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.rng import EVALUATION, derived_seed
 from forage_ma.engine.scene import Scene
 from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds, forager_name
 from forage_ma.envs.parallel import checked_action
 from forage_ma.envs.single import Policy
 from forage_ma.reference.foragers import REFERENCES, ReferenceForagers
+from forage_ma.seeds import EVALUATION, derived_seed
 from train.runs.policy import RunPolicy
 
 Player = RunPolicy | Policy | str  # A name is that of a reference forager.

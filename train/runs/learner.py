@@ -8,10 +8,11 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.episode_counts import new_counts
-from forage_ma.engine.rng import LEARNER, TRAINING, derived_seed, new_rngs
+from forage_ma.engine.rng import new_rngs
 from forage_ma.engine.rules import payoffs
 from forage_ma.engine.snapshots import check_shapes
 from forage_ma.engine.worlds import Worlds
+from forage_ma.seeds import LEARNER, TRAINING, derived_seed
 from train.runs.folder import RunFolder
 from train.runs.policy import RunPolicy
 from train.runs.settings import LearnerOptions, Settings

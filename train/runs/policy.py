@@ -10,11 +10,11 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.index import ViewIndex
-from forage_ma.engine.rng import PLAY, derived_seed
 from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.transitions import lone_views
+from forage_ma.seeds import PLAY, derived_seed
 from train.runs.settings import Settings
 
 _ROWS_AT_ONCE = 4_096

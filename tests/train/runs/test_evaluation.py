@@ -6,7 +6,7 @@ import pytest
 import forage_ma
 import train
 from forage_ma import ConfigError
-from forage_ma.engine.rng import TRAINING, derived_seed
+from forage_ma.seeds import TRAINING, derived_seed
 from tests.train.trained import command
 from train import evaluate
 from train.runs.evaluation import episode_seed, gini

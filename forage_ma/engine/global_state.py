@@ -1,0 +1,39 @@
+"""A whole world as one vector in [0, 1], for central critics."""
+
+import numpy as np
+
+from forage_ma.config import WorldConfig
+from forage_ma.engine.compiled import kernel
+from forage_ma.engine.rules import slots
+from forage_ma.engine.state import GROUND, State
+from forage_ma.maps import FOOD
+
+
+def state_size(config: WorldConfig) -> int:
+    return config.cells.size + 4 * config.n_agents + 1
+
+
+@kernel
+def write_states(s: State, chosen: np.ndarray, out: np.ndarray) -> None:
+    """Fill the chosen worlds' rows: food by cell; each forager's alive, x, y, energy; the time."""
+    rules = s.rules[0]
+    stride, margin = np.int64(rules.stride), np.int64(rules.margin)
+    width, height = stride - 2 * margin, s.grid.shape[1] // stride - 2 * margin
+    for w in range(np.uint64(len(s.worlds))):
+        if not chosen[w]:
+            continue
+        for y in range(height):
+            cells, row = s.grid[w, (y + margin) * stride + margin :], out[w, y * width :]
+            for x in range(np.uint64(width)):
+                row[x] = cells[x] & GROUND == FOOD
+        column = width * height
+        first, end = slots(s, w)
+        for n in range(first, end):
+            y, x = divmod(np.int64(s.cell[n]), stride)
+            alive, energy = s.alive[n], max(s.energy[n], 0)
+            out[w, column] = alive
+            out[w, column + 1] = alive * (x - margin) / max(width - 1, 1)
+            out[w, column + 2] = alive * (y - margin) / max(height - 1, 1)
+            out[w, column + 3] = alive * energy / (energy + rules.initial_energy)
+            column += 4
+        out[w, column] = min(s.worlds[w].time / rules.max_cycles, 1.0)

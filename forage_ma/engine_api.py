@@ -1,0 +1,47 @@
+"""The one module through which `train`, with its compiled learners, reaches the engine.
+
+It is not public: it changes with the engine.
+"""
+
+from forage_ma.engine.batch import Batch
+from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.episode_counts import EpisodeCounts, count_step
+from forage_ma.engine.rng import below, new_rngs, uniform
+from forage_ma.engine.rules import payoffs, slots
+from forage_ma.engine.scene import Scene
+from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
+from forage_ma.engine.snapshots import check_shapes
+from forage_ma.engine.state import State, StepBuffers
+from forage_ma.engine.stepping import step_worlds
+from forage_ma.engine.worlds import Worlds, checked_count, forager_name
+
+__all__ = [
+    "ENERGY_LEVELS",
+    "ONE",
+    "EpisodeCounts",
+    "ObservationLayout",
+    "Scene",
+    "State",
+    "StepBuffers",
+    "Unsigned",
+    "Worlds",
+    "below",
+    "check_shapes",
+    "checked_count",
+    "count_step",
+    "counts_of",
+    "forager_name",
+    "kernel",
+    "new_rngs",
+    "payoffs",
+    "primitive",
+    "slots",
+    "step_worlds",
+    "uniform",
+]
+
+
+def counts_of(batch: Batch) -> EpisodeCounts:
+    """The arrays behind `batch.totals()`, which a compiled loop keeps with `count_step`."""
+    assert batch._counts
+    return batch._counts
