@@ -204,7 +204,7 @@ def _value_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]
 def _policy_iteration(table: Transitions, gamma: float) -> tuple[np.ndarray, int]:
     n_states, n_actions = table.rewards.shape
     # News of food travels one cell a round, so the first policy already takes the shortest paths.
-    steps_left = np.where(table.eats, 0, _steps_to_food(table)[table.next_states])
+    steps_left = np.where(table.eats, 0, steps_to_food(table)[table.next_states])
     actions, rounds = steps_left.argmin(axis=1), 0
     while True:
         rounds += 1
@@ -223,13 +223,14 @@ def _distances(chain: sparse.csr_array, goals: np.ndarray) -> np.ndarray:
     return csgraph.dijkstra(chain.T, indices=np.flatnonzero(goals), unweighted=True, min_only=True)
 
 
-def _steps_to_food(table: Transitions) -> np.ndarray:
+def steps_to_food(table: Transitions) -> np.ndarray:
+    """Each state's least number of steps to food."""
     return 1 + _distances(_chain(table, ~table.eats), np.any(table.eats, axis=1))
 
 
 def shortest_steps(table: Transitions) -> float:
     """The mean over the starts of the least number of steps to food."""
-    return float(_steps_to_food(table)[table.starts].mean())
+    return float(steps_to_food(table)[table.starts].mean())
 
 
 def expected_steps(table: Transitions, policy: np.ndarray) -> float:

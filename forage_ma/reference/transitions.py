@@ -9,7 +9,8 @@ from forage_ma.engine import rules
 from forage_ma.engine.building import build, coordinates
 from forage_ma.engine.compiled import kernel
 from forage_ma.engine.sensing import ObservationLayout, view_word
-from forage_ma.engine.state import MARGIN, Outcome, State
+from forage_ma.engine.state import MARGIN, Outcome, State, StepBuffers
+from forage_ma.engine.worlds import Worlds
 from forage_ma.errors import ConfigError
 from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, OBSTACLE
@@ -26,8 +27,22 @@ class Transitions(NamedTuple):
     ends: np.ndarray  # (S, actions) bool
 
 
+# The options that the solver allows for. Any other must be at its default.
+_UNDERSTOOD = frozenset((
+    "map", "map_file", "legend", "wrap", "n_agents", "start_positions", "moves", "move_order",
+    "max_cycles", "respawn_food", "static_food", "respawn_delay", "fitness_nomove",
+    "fitness_blocked", "fitness_staffed", "fitness_moved", "fitness_food", "fitness_dead",
+    "initial_energy", "energy_food", "energy_nomove", "energy_blocked", "energy_staffed",
+    "energy_moved", "drop_agents", "end_on_food", "soft_obstacles", "graze", "reward",
+    "team_reward", "observe", "sight", "one_hot",
+))  # fmt: skip
+
+
 def why_unsolvable(config: WorldConfig) -> str | None:
     """Why the forager's cell alone does not determine what comes next, or None if it does."""
+    for name, field in type(config).model_fields.items():
+        if name not in _UNDERSTOOD and getattr(config, name) != field.default:
+            return f"the solver does not allow for the option {name}"
     if config.n_agents > 1:
         return f"it has {config.n_agents} foragers, who affect each other: set n_agents to 1"
     if config.drop_agents:
@@ -67,6 +82,16 @@ def _look_around(s: State, cells: np.ndarray, views: np.ndarray) -> None:
         rules.remove(s, zero, zero)
 
 
+@kernel
+def _start_each(s: State, out: StepBuffers) -> None:
+    for w in range(np.uint64(len(s.worlds))):
+        rules.clear(s, w)
+        rules.place(s, w, w, s.start_cells[w])
+        words = s.rules[0].n_words
+        for k in range(words):
+            out.views[w * words + k] = view_word(s, w, w, k)
+
+
 def _empty_world(config: WorldConfig) -> tuple[State, np.ndarray]:
     s, _ = build(config, 1)
     return s, np.flatnonzero(s.terrain != MARGIN).astype(np.uint32)
@@ -80,10 +105,23 @@ def lone_views(config: WorldConfig) -> np.ndarray:
     return views
 
 
-def transitions(config: WorldConfig) -> Transitions:
+def _require_solvable(config: WorldConfig) -> None:
     reason = why_unsolvable(config)
     if reason:
         raise ConfigError(f"this world cannot be solved exactly: {reason}")
+
+
+def every_start(config: WorldConfig) -> Worlds:
+    """A world for each of `Transitions.starts`, in its episode's first step. None resets itself."""
+    _require_solvable(config)
+    worlds = Worlds(config, len(_empty_world(config)[0].start_cells), auto_reset=False)
+    worlds.reset(seed=0)
+    _start_each(worlds.state, worlds.buffers)
+    return worlds
+
+
+def transitions(config: WorldConfig) -> Transitions:
+    _require_solvable(config)
     s, cells = _empty_world(config)
     shape = len(cells), len(config.moves)
     # Beside the table itself, this allows for the working arrays and sparse factors of a solver.

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import forage_ma
 from forage_ma import ConfigError, evaluate_policy, solve
 from forage_ma.reference.exact import METHODS
+from forage_ma.reference.transitions import every_start, why_unsolvable
 from tests.mazes import maze, needs_mazes, optima
 
 
@@ -115,6 +116,28 @@ def test_a_300_by_300_map_is_solved(method):
 def test_what_cannot_be_solved_is_refused_with_the_reason(arguments, reason):
     with pytest.raises(ConfigError, match=reason):
         solve(**arguments)
+
+
+def test_an_option_that_the_solver_does_not_know_is_refused_unless_it_is_off():
+    class Windy(forage_ma.WorldConfig):
+        wind: int = 0
+
+    assert why_unsolvable(Windy(n_agents=1)) is None
+    assert "the option wind" in why_unsolvable(Windy(n_agents=1, wind=2))
+
+
+def test_every_start_gives_a_fresh_episode_on_each_free_cell():
+    options = {"map": "....O|O.O..|.OOF.", "observe": ["neighbours", "energy"]}
+    config = forage_ma.world_config("animat", **options)
+    worlds = every_start(config)
+    starts = list(zip(*(along.ravel().tolist() for along in worlds.positions()), strict=True))
+    assert starts == [(x, y) for y, x in np.argwhere(config.cells == 1).tolist()]
+    for start, view in zip(starts, worlds.layout.codes(worlds.views[:, 0]), strict=True):
+        fresh = forage_ma.batch(config, n_worlds=1, start_positions=[start]).reset(seed=0)
+        assert view.tolist() == fresh[0, 0].tolist()
+    worlds.actions[:] = 4  # south
+    worlds.step()
+    assert worlds.alive[:, 0].tolist() == [start != (3, 1) for start in starts]
 
 
 @pytest.mark.parametrize(
