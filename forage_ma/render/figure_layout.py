@@ -3,6 +3,7 @@
 It is laid out in inches, because Matplotlib's own layout would triple the time of a figure.
 """
 
+import io
 import textwrap
 from collections.abc import Sequence
 
@@ -20,6 +21,15 @@ _LEFT, _RIGHT, _BOTTOM, _GAP, _NARROWEST, _LOWEST = 0.8, 1.35, 0.6, 0.8, 5.6, 1.
 
 def cell_inches(shape: tuple[int, ...], room: tuple[float, float]) -> float:
     return min(room[0] / shape[1], room[1] / shape[0], 0.72)
+
+
+class NotebookFigure(Figure):
+    """A notebook shows a plain `Figure` only once pyplot has set up its backend."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue()
 
 
 class FigureLayout:
@@ -43,7 +53,7 @@ class FigureLayout:
             for line in textwrap.wrap(paragraph, int(self._width * 112 / (self._points + 2)))
         ]
         height = self._bottom + self._height + 0.2 + 0.025 * self._points * len(lines)
-        self.figure = Figure((self._width, height), dpi=130, facecolor=palette.WHITE)
+        self.figure = NotebookFigure((self._width, height), dpi=130, facecolor=palette.WHITE)
         if lines:
             top, size = 1 - 0.1 / height, self._points + 2
             self.figure.suptitle("\n".join(lines), y=top, fontsize=size, parse_math=False)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.image import imread
 
 import forage_ma
 from forage_ma import ConfigError, policy_figure, world_config
@@ -137,3 +138,9 @@ forage_ma.policy_figure("textbook").savefig(__import__("io").BytesIO())
 assert "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_notebook_gets_the_picture_without_pyplot():
+    figure = policy_figure(TEXTBOOK)
+    shown = imread(io.BytesIO(figure._repr_png_()))
+    assert np.array_equal((shown[..., :3] * 255).round(), pixels(figure)[..., :3])
