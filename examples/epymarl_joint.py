@@ -10,9 +10,10 @@ import forage_ma
 
 # Gymnasium imports the module before the colon, which registers the name after it.
 KEY = "forage_ma:forage_ma/ForageJoint-v0"
+TIME_LIMIT = 200
 
 
-def episode(key, seed=0, time_limit=200, **env_args):
+def episode(key, seed=0, time_limit=TIME_LIMIT, **env_args):
     """Play at random. Gives observations by (time, agent, feature), rewards, and the last info."""
     env = gymnasium.wrappers.TimeLimit(gymnasium.make(key, **env_args), time_limit)
     env.action_space.seed(seed)
@@ -34,7 +35,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
 
-    env_args = {} if flags.key else {"scenario": flags.scenario, "one_hot": True}
-    seen, earned, info = episode(flags.key or KEY, flags.seed, **env_args)
+    ours = {"scenario": flags.scenario, "one_hot": True, "max_cycles": TIME_LIMIT}
+    seen, earned, info = episode(flags.key or KEY, flags.seed, **({} if flags.key else ours))
     print("{} steps of {} agents with {} features each".format(*seen.shape))
     print(f"returns {earned.sum(axis=0).round(2).tolist()}, last info {info}")

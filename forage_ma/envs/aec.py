@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from forage_ma.config import WorldConfig
-from forage_ma.envs.parallel import ForageParallelEnv, Snapshot, checked_action, parallel_env
+from forage_ma.engine.worlds import checked_action
+from forage_ma.envs.parallel import ForageParallelEnv, Snapshot, parallel_env
 
 
 class TurnSnapshot(NamedTuple):

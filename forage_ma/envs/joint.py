@@ -18,7 +18,8 @@ class JointEnv(GymnasiumForm):
 
     The episode is `terminated` when no forager is left, and `truncated` when time runs out on some.
     The info has the `food` eaten in the episode so far and the number `alive`: EPyMARL logs the
-    numbers in an episode's last info.
+    numbers in an episode's last info. A step's also has `episode_limit`, which is 1 when it is
+    truncated. That is how EPyMARL's runners tell a time-out from a death.
     """
 
     def __init__(self, config: WorldConfig, render_mode: str | None = None) -> None:
@@ -40,7 +41,8 @@ class JointEnv(GymnasiumForm):
 
     def step(self, actions: Sequence[Any]) -> tuple[tuple, Any, bool, bool, dict]:
         self._require_episode(bool(self._env.agents))
-        if np.ndim(actions) != 1 or len(actions) != self.n_agents:
+        ordered = isinstance(actions, Sequence) or np.ndim(actions) > 0
+        if not ordered or len(actions) != self.n_agents:
             raise ValueError(
                 f"actions must hold one for each of {self.n_agents} foragers, not {quoted(actions)}"
             )
@@ -55,7 +57,7 @@ class JointEnv(GymnasiumForm):
             [rewards.get(agent, 0.0) for agent in self._agents],
             not self._env.agents and not truncated,
             truncated,
-            self._info(),
+            self._info() | {"episode_limit": int(truncated)},
         )
 
     def _info(self) -> dict[str, int]:

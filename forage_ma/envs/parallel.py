@@ -1,6 +1,7 @@
 """The PettingZoo parallel environment: a batch of one world, behind dicts."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -89,6 +90,14 @@ class ForageParallelEnv(ParallelEnv):
             self._action_spaces[self._known(agent)] = spaces.Discrete(self._worlds.n_actions)
         return self._action_spaces[agent]
 
+    @cached_property
+    def observation_spaces(self) -> dict[str, spaces.Space]:
+        return {agent: self.observation_space(agent) for agent in self.possible_agents}
+
+    @cached_property
+    def action_spaces(self) -> dict[str, spaces.Space]:
+        return {agent: self.action_space(agent) for agent in self.possible_agents}
+
     def _known(self, agent: str) -> str:
         if agent not in self._slots:
             last = self.possible_agents[-1]
@@ -115,13 +124,16 @@ class ForageParallelEnv(ParallelEnv):
                 raise RuntimeError("the episode is over: call reset() before the next step")
             return {}, {}, {}, {}, {}
         slots, pending, n_actions = self._slots, self._actions, worlds.n_actions
+        plain = True
         try:
             for agent in agents:
                 pending[slots[agent]] = action = actions[agent]
                 if action >= n_actions:
                     raise ValueError
         except (LookupError, TypeError, ValueError):
-            raise self._fault(actions) from None
+            plain = False
+        if not plain:
+            self._accept_slowly(actions)
         worlds.step()
         results = self._collect()
         if True in results[3].values():
@@ -132,17 +144,15 @@ class ForageParallelEnv(ParallelEnv):
             self.render()
         return results
 
-    def _fault(self, actions: Any) -> ValueError:
+    def _accept_slowly(self, actions: Any) -> None:
+        """Take actions that are not all plain numbers in range, or name the one at fault."""
         if not isinstance(actions, Mapping):
-            return ValueError(f"actions must be a dict keyed by forager, not {quoted(actions)}")
+            raise ValueError(f"actions must be a dict keyed by forager, not {quoted(actions)}")
         for agent in self.agents:
             if agent not in actions:
-                return ValueError(f"{agent} is alive, but the actions hold none for it")
-            try:
-                checked_action(agent, actions[agent], self._worlds.n_actions)
-            except ValueError as error:
-                return error
-        return ValueError(f"actions must be whole numbers, not {quoted(actions)}")
+                raise ValueError(f"{agent} is alive, but the actions hold none for it")
+            action = checked_action(agent, actions[agent], self._worlds.n_actions)
+            self._actions[self._slots[agent]] = action
 
     def _collect(self) -> tuple[dict, dict, dict, dict, dict]:
         if self._codes is None:

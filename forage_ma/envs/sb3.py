@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.worlds import Worlds
+from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
 from forage_ma.scenarios import world_config
 from forage_ma.seeds import TRAINING, checked_seed, derived_seed
 
@@ -20,15 +21,15 @@ class ForageVecEnv(VecEnv):
     observes zeros, earns zero, and has `"dead": True` in its info.
     """
 
-    render_mode = None
-
-    def __init__(self, worlds: Worlds) -> None:
+    def __init__(self, worlds: Worlds, render_mode: str | None = None) -> None:
         self._worlds, self.config = worlds, worlds.config
+        self._renderer, self.render_mode = Renderer(render_mode), render_mode
         self._seed: int | None = None
         self._accepted = False
         super().__init__(
             worlds.alive.size, worlds.layout.space(), spaces.Discrete(worlds.n_actions)
         )
+        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
 
     @property
     def alive(self) -> np.ndarray:
@@ -43,6 +44,8 @@ class ForageVecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         self._worlds.reset(self._seed)
         self._seed = None
+        if self.render_mode == "human":
+            self.render()
         return self._observations()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -60,6 +63,8 @@ class ForageVecEnv(VecEnv):
         self._accepted = False
         worlds, out = self._worlds, self._worlds.buffers
         worlds.step()
+        if self.render_mode == "human":
+            self.render()
         dones = out.terminated | out.truncated
         infos: list[dict] = [{} if outcome else {"dead": True} for outcome in out.outcomes.tolist()]
         ended = np.flatnonzero(dones)
@@ -74,8 +79,17 @@ class ForageVecEnv(VecEnv):
         worlds = self._worlds
         return worlds.layout.observations(worlds.views, worlds.alive).reshape(self.num_envs, -1)
 
+    def render(self, mode: str | None = None) -> Any:
+        """Draw the first world. SB3 would tile a picture for each slot, too small to read."""
+        if mode in (None, self.render_mode):
+            return self._renderer.render(self._worlds.scene())
+        return super().render(mode)
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return [self.render() if self.render_mode == "rgb_array" else None]
+
     def close(self) -> None:
-        """There is nothing to release."""
+        self._renderer.close()
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
@@ -90,14 +104,34 @@ class ForageVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
+class LifeMonitor(VecMonitor):
+    """A `VecMonitor` for `sb3_vec_env` under which each life starts clean.
+
+    The last dead step before a new life is done too, so recurrent policies and frame stacks forget
+    the gap. Only lives are recorded as episodes, each with its own length.
+    """
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict]]:
+        dead = ~self.alive
+        # The gap's done comes after the monitor has counted, or it would record an episode.
+        observations, rewards, dones, infos = super().step_wait()
+        self.episode_lengths[dead] = 0
+        reborn = dead & self.alive
+        for slot in np.flatnonzero(reborn):
+            infos[slot]["terminal_observation"] = np.zeros_like(np.asarray(observations)[slot])
+            infos[slot]["TimeLimit.truncated"] = False
+        return observations, rewards, dones | reborn, infos
+
+
 def sb3_vec_env(
     scenario: str | WorldConfig = "wood1",
     *,
     n_worlds: int = 128,
     seed: int | None = None,
+    render_mode: str | None = None,
     **options: Any,
 ) -> ForageVecEnv:
     """`n_worlds` worlds as a `VecEnv`, so that one policy learns from all their foragers."""
-    env = ForageVecEnv(Worlds(world_config(scenario, **options), n_worlds))
+    env = ForageVecEnv(Worlds(world_config(scenario, **options), n_worlds), render_mode)
     env.seed(seed)
     return env

@@ -1,6 +1,7 @@
 """The render modes of an environment."""
 
 import time
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class Renderer:
             return np.array(self._painter.frame(scene))
         if self.mode == "human":
             self._show(scene)
+        else:
+            warnings.warn(
+                "render() draws nothing without a render_mode. Give one when you make the "
+                f"environment: {', '.join(map(repr, RENDER_MODES))}",
+                stacklevel=3,
+            )
         return None
 
     def _show(self, scene: Scene) -> None:

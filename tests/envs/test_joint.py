@@ -27,7 +27,16 @@ def test_tuples_keep_their_length_and_the_last_rewards_through_extinction():
 def test_time_running_out_on_a_survivor_is_truncation():
     env = forage_ma.joint_env(max_cycles=3, **STARVING)
     env.reset(seed=0)
-    assert [env.step(STARVING_ACTIONS)[2:4] for _ in range(3)][-1] == (False, True)
+    steps = [env.step(STARVING_ACTIONS) for _ in range(3)]
+    assert steps[-1][2:4] == (False, True)
+    assert [info["episode_limit"] for *_, info in steps] == [0, 0, 1]
+
+
+def test_the_last_death_is_no_time_out_even_in_the_last_step():
+    env = forage_ma.joint_env(max_cycles=6, **STARVING)
+    env.reset(seed=0)
+    *_, (_, _, terminated, truncated, info) = (env.step(STARVING_ACTIONS) for _ in range(6))
+    assert (terminated, truncated, info["episode_limit"]) == (True, False, 0)
 
 
 def test_the_info_counts_the_food_of_this_episode():
@@ -71,7 +80,9 @@ def test_seed_decides_the_episodes_to_come():
     [
         ([0] * 3, "each of 4 foragers"),
         (0, "each of 4 foragers"),
-        (np.zeros((4, 1), int), "each of 4 foragers"),
+        (np.zeros((1, 4), int), "each of 4 foragers"),
+        (dict.fromkeys(range(4), 0), "each of 4 foragers"),
+        (np.zeros((4, 2), int), "forager_0"),
         ([0, 9, 0, 0], "forager_1"),
     ],
 )

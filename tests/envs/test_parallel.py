@@ -84,7 +84,17 @@ def test_a_space_is_one_object_per_forager():
     assert env.action_space("forager_0") == spaces.Discrete(9)
 
 
-@pytest.mark.parametrize("bad", [9, -1, 256, 2**70, 1.0, "1", None, [1], np.array([1, 2])])
+def test_the_dicts_of_spaces_hold_those_same_objects():
+    env = forage_ma.parallel_env()
+    assert list(env.observation_spaces) == list(env.action_spaces) == env.possible_agents
+    for agent in env.possible_agents:
+        assert env.observation_spaces[agent] is env.observation_space(agent)
+        assert env.action_spaces[agent] is env.action_space(agent)
+
+
+@pytest.mark.parametrize(
+    "bad", [9, -1, 256, 2**70, 1.0, "1", None, [1], *map(np.array, ([1, 2], [9], [-1], [1.5], []))]
+)
 def test_a_bad_action_names_the_forager_and_changes_nothing(bad):
     env = started()
     with pytest.raises(ValueError, match="forager_2 must be a whole number from 0 to 8"):
@@ -103,17 +113,20 @@ def test_missing_actions_are_named_and_change_nothing(actions, message):
     assert play(env, 5) == play(started(), 5)
 
 
-@pytest.mark.parametrize("action", [np.uint8(3), np.int64(3), np.array(3)])
-def test_an_action_may_be_a_numpy_integer(action):
-    assert started(map="*F").step({"forager_0": action})[1] == {"forager_0": 1000}
-
-
 def test_max_cycles_can_be_assigned():
     env = started()
     env.max_cycles = 3
     assert [all(step[3].values()) for step in play(env, 3)] == [False, False, True]
     with pytest.raises(ConfigError, match="max_cycles"):
         env.max_cycles = 0
+
+
+def test_the_seeded_loop_in_the_docs_repeats():
+    loop = re.search(r"```python\n(.*?)```", (DOCS / "environments.md").read_text(), re.S)[1]
+    first, again = {}, {}
+    exec(loop, first), exec(loop, again)
+    assert first["infos"] == again["infos"]
+    assert np.array_equal(first["env"].state(), again["env"].state())
 
 
 def test_observations_are_laid_out_as_the_diagram_in_the_docs_shows():

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import forage_ma
+from forage_ma.envs.sb3 import LifeMonitor
 from tests.engine.playing import STARVING, STARVING_ACTIONS, STARVING_REWARDS
 
 
-def starving(steps, **options):
+def starving(steps, wrap=lambda env: env, **options):
     """The first observations, then each result by step, of two starving worlds."""
-    env = forage_ma.sb3_vec_env(n_worlds=2, observe=["position"], **STARVING, **options)
+    env = wrap(forage_ma.sb3_vec_env(n_worlds=2, observe=["position"], **STARVING, **options))
     first = env.reset()
     results = zip(*(env.step(np.tile(STARVING_ACTIONS, 2)) for _ in range(steps)), strict=True)
     return first, *map(np.array, results)
@@ -26,6 +27,32 @@ def test_a_slot_is_done_once_and_then_dead_until_its_world_resets(one_hot):
         assert infos[:, slot].tolist()[: life - 1] == [{}] * (life - 1)
         assert not seen[life - 1 : 5, slot].any()
     assert np.array_equal(seen[5], first)
+
+
+def test_the_life_monitor_ends_each_gap_and_records_only_lives(tmp_path):
+    log = tmp_path / "monitor.csv"
+    _, _, _, dones, infos = starving(12, lambda env: LifeMonitor(env, str(log)))
+    for slot, earned in enumerate(STARVING_REWARDS * 2):
+        life = len(earned)
+        assert set(np.flatnonzero(dones[:, slot])) == {life - 1, 5, life + 5, 11}
+        episodes = [info["episode"] for info in infos[:, slot] if "episode" in info]
+        assert [(episode["r"], episode["l"]) for episode in episodes] == [(sum(earned), life)] * 2
+    assert not any(info.get("TimeLimit.truncated") for info in infos.flat)
+    assert sorted(np.loadtxt(log, delimiter=",", skiprows=2)[:, 1]) == [2] * 4 + [3] * 4 + [6] * 4
+
+
+def test_under_the_life_monitor_a_stack_of_frames_starts_afresh_with_each_life():
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    first, seen, *_ = starving(6, lambda env: VecFrameStack(LifeMonitor(env), 8), one_hot=True)
+    assert np.array_equal(seen[5], first)
+
+
+def test_it_draws_its_first_world_through_wrappers():
+    env = LifeMonitor(forage_ma.sb3_vec_env(map="*F.", n_worlds=2, render_mode="ansi"))
+    env.reset()
+    env.step(np.array([3, 0]))
+    assert env.render() == ".*."
 
 
 def test_a_time_out_has_both_keys_that_bootstrapping_needs():

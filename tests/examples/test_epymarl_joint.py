@@ -4,7 +4,7 @@ import pytest
 
 import forage_ma
 from examples.epymarl_joint import KEY, episode
-from tests.examples.running import MIXED_ENDING, MIXED_REWARDS, output
+from tests.examples.running import MIXED_ENDING, MIXED_REWARDS, ROOT, output
 
 LBF = "lbforaging:Foraging-8x8-2p-3f-v3"
 
@@ -26,6 +26,19 @@ def test_a_death_in_the_last_step_keeps_its_reward():
 
 def test_the_script_plays_a_famine(script):
     assert "of 8 agents with 41 features each" in script("epymarl_joint.py")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("scenario", "timed_out"), [("regrow", True), ("famine", False)])
+def test_the_yaml_gives_episodes_whose_time_outs_are_told_from_deaths(scenario, timed_out):
+    import yaml
+
+    config = yaml.safe_load((ROOT / "examples" / "epymarl_forage.yaml").read_text())
+    env_args = config["env_args"]
+    assert config["env"] == "gymma" and env_args.pop("pretrained_wrapper") is None
+    assert "scenario" in env_args and env_args["one_hot"]
+    seen, _, info = episode(**env_args | {"scenario": scenario})
+    assert (len(seen) == env_args["time_limit"]) == info["episode_limit"] == timed_out
 
 
 @pytest.mark.heavy
