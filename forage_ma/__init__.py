@@ -3,9 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
-import pettingzoo
-
 from forage_ma.actors import Actor, Policy
 from forage_ma.config import WorldConfig
 from forage_ma.engine.batch import Batch, Step, batch
@@ -13,6 +10,7 @@ from forage_ma.engine.state import Outcome
 from forage_ma.envs.aec import env
 from forage_ma.envs.joint import joint_env
 from forage_ma.envs.parallel import parallel_env
+from forage_ma.envs.registration import register as _register
 from forage_ma.envs.single import single_agent_env
 from forage_ma.errors import ConfigError, ForageError, MapWarning
 from forage_ma.maps import random_woods, tiled_woods
@@ -70,8 +68,4 @@ if not TYPE_CHECKING:
         return getattr(import_module(_ON_DEMAND[name]), name)
 
 
-pettingzoo.register("parallel", "forage_ma/Forage-v0", "forage_ma:parallel_env")
-pettingzoo.register("aec", "forage_ma/Forage-v0", "forage_ma:env")
-gymnasium.register("forage_ma/Forage-v0", "forage_ma:single_agent_env")
-# Gymnasium's checker would refuse the list of rewards.
-gymnasium.register("forage_ma/ForageJoint-v0", "forage_ma:joint_env", disable_env_checker=True)
+_register()

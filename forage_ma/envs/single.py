@@ -25,8 +25,19 @@ class GymnasiumForm(gymnasium.Env):
     def __init__(self, config: WorldConfig, render_mode: str | None) -> None:
         self._env = ForageParallelEnv(config, render_mode)
         self._worlds = self._env._worlds
-        self.config, self.render_mode = config, render_mode
-        self.state_space = self._env.state_space
+        self.render_mode, self.state_space = render_mode, self._env.state_space
+
+    @property
+    def config(self) -> WorldConfig:
+        return self._env.config
+
+    @property
+    def max_cycles(self) -> int:
+        return self._env.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, max_cycles: int) -> None:
+        self._env.max_cycles = max_cycles
 
     def _start(self, seed: int | None) -> tuple[dict, dict]:
         super().reset(seed=None if seed is None else checked_seed(seed))
