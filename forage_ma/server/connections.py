@@ -19,6 +19,11 @@ from forage_ma.server.protocol import (
 
 # Seconds that a client has to take its last reply.
 LINGER = 2.0
+# The longest that a move waits, in seconds, once its client's input has ended. Until the next
+# reply, TCP cannot tell a client that has left from one that has piped a script in.
+GRACE = 1.0
+# Bytes read beyond the current line, so that the end of the input shows behind waiting moves.
+READ_AHEAD = 64 * 1_024
 # What a web page can make a browser send: an HTTP request, or the start of a TLS handshake.
 _FROM_A_BROWSER = re.compile(rb"[A-Z]+ [/*]|\S+ \S+ HTTP/\d|\x16\x03")
 # With these, a peer that vanishes without a word is noticed within two minutes.
@@ -37,7 +42,7 @@ class Port:
 
 
 class Connection(asyncio.Protocol):
-    """Serves one line per turn of the event loop, and reads no further ahead than it must."""
+    """Serves one line per turn of the event loop, and reads only so far ahead."""
 
     def __init__(self, port: Port) -> None:
         self._port, self._loop = port, asyncio.get_running_loop()
@@ -72,15 +77,18 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._unread += data
-        self._carry_on()
-        if len(self._unread) > 2 * self._port.max_line:
+        if self._timer is None:
+            self._turn()
+        if len(self._unread) > self._port.max_line + READ_AHEAD:
             self._throttled = True
             self._transport.pause_reading()
 
     def eof_received(self) -> bool:
         """Stay open, because a client that pipes a script in still wants its replies."""
         self._at_eof = True
-        self._carry_on()
+        if self._timer:
+            self._timer.cancel()
+        self._turn()
         return True
 
     def pause_writing(self) -> None:
@@ -110,10 +118,6 @@ class Connection(asyncio.Protocol):
             self._timer.cancel()
         self._conversation.end()
 
-    def _carry_on(self) -> None:
-        if self._timer is None:
-            self._turn()
-
     def _turn(self) -> None:
         self._timer = None
         if self._clogged or self._closing:
@@ -137,8 +141,12 @@ class Connection(asyncio.Protocol):
 
     def _serve(self, line: str, end: int) -> None:
         delay = self._conversation.delay(line)
-        if delay > 0:
-            self._timer = self._loop.call_later(delay, self._turn)
+        if self._at_eof and delay > GRACE:
+            logs.client.info("%s closed: its input ended while a move waited", self._name)
+            self.hang_up(GOOD_BYE)
+            return
+        if delay > 0:  # In short waits, because an operator may shorten the time slice.
+            self._timer = self._loop.call_later(min(delay, GRACE), self._turn)
             return
         del self._unread[: end + 1]
         self._first_line = self._first_line and not line.strip()

@@ -77,6 +77,43 @@ def test_time_slice_spaces_one_foragers_moves_and_holds_up_nobody_else(ports, co
     assert slow.rest() == "301 dead\r\n200 good bye\r\n"
 
 
+def seated_under(time_slice, ports, connect):
+    """The one forager that WOOD1 has room for, and an operator of that world."""
+    agent, control = connect(ports.port), connect(ports.ctl_port)
+    for wire in (agent, control):
+        wire.say(f"world load {WOOD1}")
+    control.say(f"options time_slice {time_slice}")
+    return agent, control
+
+
+@pytest.mark.parametrize("moves", [2, 5000])
+@pytest.mark.parametrize("reads", [False, True], ids=["deaf", "reading"])
+def test_a_client_that_closes_while_a_move_waits_frees_its_seat(ports, connect, moves, reads):
+    agent, control = seated_under(60_000, ports, connect)
+    agent.socket.sendall(b"move 0\r\n" * moves)
+    if reads:  # Its socket then closes with no reset, just as a piped script's input ends.
+        assert agent.receive().startswith("201")
+    agent.socket.close()
+    eventually(lambda: "WOOD1 55 15 0 1" in control.say("world list"))
+
+
+@pytest.mark.parametrize(("time_slice", "codes"), [(20, "201 201 201"), (60_000, "201 200")])
+def test_a_piped_script_waits_out_only_a_short_time_slice(ports, connect, time_slice, codes):
+    agent, _ = seated_under(time_slice, ports, connect)
+    agent.socket.sendall(b"move 0\r\n" * 3)
+    agent.socket.shutdown(socket.SHUT_WR)
+    assert [line[:3] for line in agent.rest().splitlines()] == codes.split()
+
+
+def test_a_shortened_time_slice_releases_a_waiting_move(ports, connect, monkeypatch):
+    monkeypatch.setattr(connections, "GRACE", 0.05)
+    agent, control = seated_under(60_000, ports, connect)
+    assert agent.say("move 0\r\nmove 1").startswith("201")
+    control.say("world list")  # By now the second move waits.
+    control.say("options time_slice 0")
+    assert agent.receive().startswith("203")
+
+
 @pytest.mark.parametrize(
     "start",
     [
