@@ -1,9 +1,11 @@
 """An agent that steps onto any food that it sees, and never into an obstacle or a forager.
 
-Start `python -m forage_ma.server`, then run this.
+Start `python -m forage_ma.server --scenario regrow`, then run this with
+`--world regrow --delay 0.2` and watch it on the server's page.
 """
 
 import argparse
+import contextlib
 import random
 import sys
 import time
@@ -25,17 +27,19 @@ def towards(symbol: str, neighbours: str) -> list[int]:
 
 
 rng = random.Random(flags.seed)
-meals = bumps = 0
+moves = meals = bumps = 0
 try:
-    with Client(flags.host, flags.port) as client:
-        client.join(flags.world)
-        sight = client.look()
-        for _ in range(flags.moves):
+    with Client(flags.host, flags.port) as client, contextlib.suppress(KeyboardInterrupt):
+        world = client.join(flags.world)
+        print(f"forager {client.number} in {world.name}", flush=True)
+        while moves < flags.moves:
+            sight = client.look()  # Others may have moved since the last reply.
             choices = towards("F", sight.neighbours) or towards(".", sight.neighbours) or [0]
             sight = client.move(rng.choice(choices))
+            moves += 1
             meals += sight.outcome == "food"
             bumps += sight.outcome in ("blocked", "staffed")
             time.sleep(flags.delay)
 except ServerError as error:
     sys.exit(f"error: {error}")
-print(f"ate {meals} times in {flags.moves} moves, and bumped {bumps} times")
+print(f"ate {meals} times in {moves} moves, and bumped {bumps} times")

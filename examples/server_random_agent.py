@@ -1,6 +1,11 @@
-"""An agent that moves at random. Start `python -m forage_ma.server`, then run this."""
+"""An agent that moves at random.
+
+Start `python -m forage_ma.server --scenario regrow`, then run this with
+`--world regrow --delay 0.2` and watch it on the server's page.
+"""
 
 import argparse
+import contextlib
 import random
 import sys
 import time
@@ -17,13 +22,15 @@ parser.add_argument("--seed", type=int)
 flags = parser.parse_args()
 
 rng = random.Random(flags.seed)
-meals = 0
+moves = meals = 0
 try:
-    with Client(flags.host, flags.port) as client:
-        client.join(flags.world)
-        for _ in range(flags.moves):
+    with Client(flags.host, flags.port) as client, contextlib.suppress(KeyboardInterrupt):
+        world = client.join(flags.world)
+        print(f"forager {client.number} in {world.name}", flush=True)
+        while moves < flags.moves:
             meals += client.move(rng.randint(1, 8)).outcome == "food"
+            moves += 1
             time.sleep(flags.delay)
 except ServerError as error:
     sys.exit(f"error: {error}")
-print(f"ate {meals} times in {flags.moves} moves")
+print(f"ate {meals} times in {moves} moves")

@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 
 from forage_ma.errors import ForageError, quoted
 from forage_ma.server.limits import AGENT_PORT, LOOPBACK, MAX_CONTROL_LINE, MAX_TIME_SLICE
+from forage_ma.server.protocol import ACCESS_DENIED
 
 _GREETING_SECONDS = 10
 _REPLY_SECONDS = MAX_TIME_SLICE / 1000 + _GREETING_SECONDS
 _LISTINGS = ("100", "103", "104", "105")
 _SIGHT = re.compile(r"\d{3} (\w+) (-?[\d.]+(?:e-\d+)?):((?:[.OF]|\*\d+){8})")
 _WORLD = re.compile(r"105 (\S+) (\S+) (\d+) (\d+) (\d+) (\d+)")
+_WELCOME = re.compile(r"200 .* <\d+\.(\d+)\.\d+>")
 
 
 class ServerError(ForageError):
@@ -51,6 +53,8 @@ def port_number(text: str) -> int:
 
 class Client:
     """One connection. `ask` sends any command; the other methods are a forager's."""
+
+    number: int | None = None  # after `join`, the forager's on the page: 101 for id <0.101.0>
 
     def __init__(self, host: str = LOOPBACK, port: int = AGENT_PORT) -> None:
         try:
@@ -94,15 +98,18 @@ class Client:
 
     def join(self, world: str, x: int = 0, y: int = 0) -> Listed:
         """Join a world by id or name, at a position from 1 or on its first vacant cell."""
-        worlds = self.worlds()
-        for listed in worlds:
-            if world in (listed.id, listed.name):
-                if listed.full:
-                    raise ServerError(f"the world {quoted(world)} is full")
-                self.ask(f"world load {listed.id}" + (f" {x} {y}" if x or y else ""))
-                return listed
-        known = ", ".join(f"{listed.id} {quoted(listed.name)}" for listed in worlds)
-        raise ServerError(f"the server has no world {quoted(world)}. It has: {known}")
+        listed = self._listed(world)
+        try:
+            welcome = self.ask(f"world load {listed.id}" + (f" {x} {y}" if x or y else ""))[0]
+        except ServerError as refusal:
+            # A chosen start can be denied in a world that has room.
+            if ACCESS_DENIED not in str(refusal) or (x and y and not self._listed(world).full):
+                raise
+            others = [other for other in self.worlds() if other.id != listed.id and not other.full]
+            room = f"There is room in: {_named(others)}" if others else "No other has room"
+            raise ServerError(f"the world {quoted(world)} is full. {room}") from None
+        self.number = int(_parsed(_WELCOME, welcome)[0])
+        return listed
 
     def look(self) -> Sight:
         return self._sight("environ")
@@ -120,6 +127,13 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _listed(self, world: str) -> Listed:
+        worlds = self.worlds()
+        for listed in worlds:
+            if world in (listed.id, listed.name):
+                return listed
+        raise ServerError(f"the server has no world {quoted(world)}. It has: {_named(worlds)}")
+
     def _sight(self, command: str) -> Sight:
         outcome, fitness, cells = _parsed(_SIGHT, self.ask(command)[0])
         return Sight(outcome, float(fitness), re.sub(r"\d", "", cells))
@@ -132,6 +146,10 @@ class Client:
         if not line:
             raise Gone("the server closed the connection")
         return line.decode(errors="replace").rstrip("\r\n")
+
+
+def _named(worlds: list[Listed]) -> str:
+    return ", ".join(f"{world.id} {quoted(world.name)}" for world in worlds)
 
 
 def _parsed(shape: re.Pattern[str], line: str) -> tuple[str, ...]:
