@@ -1,122 +1,132 @@
 // Everything from the server goes in through textContent, so a world's name stays text.
 const PAUSE_MS = 100;
 const RETRY_MS = 1000;
+// A suspended server accepts the connection, and then says nothing.
+const PATIENCE_MS = 3000;
 
-const style = getComputedStyle(document.documentElement);
-const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-const [INK, FREE, FOOD, OBSTACLE] = ["ink", "free", "food", "obstacle"].map(colour);
-const SERIES = colour("series").split(" ");
+const SERIES = getComputedStyle(document.body).getPropertyValue("--series").trim().split(" ");
+const main = document.querySelector("main");
 const cards = new Map(); // by world id
 
 const copy = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 const figure = (n) => n.toLocaleString("en");
+// The wire tells a forager its id but not its N, so the id is what a program can print.
+const numberOf = (forager) => forager.id.split(".")[1];
 
 // Writing only what changed lets a reader select an id and copy it.
 function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-function coloursOf(forager) {
-  const fill = SERIES[(forager.number - 1) % SERIES.length];
-  const [r, g, b] = [1, 3, 5].map((i) => parseInt(fill.slice(i, i + 2), 16));
-  return [fill, 0.299 * r + 0.587 * g + 0.114 * b > 140 ? INK : "white"];
+// An unchanged path is not painted again, which matters on a large map.
+function update(element, attribute, value) {
+  if (element.getAttribute(attribute) !== value) element.setAttribute(attribute, value);
 }
 
-function diamond(pen, x, y) {
-  pen.beginPath();
-  for (const [dx, dy] of [[0.5, 0.12], [0.88, 0.5], [0.5, 0.88], [0.12, 0.5]]) {
-    pen.lineTo(x + dx, y + dy);
+function setVariables(element, variables) {
+  for (const [name, value] of Object.entries(variables)) {
+    element.style.setProperty(`--${name}`, value);
   }
-  pen.closePath();
 }
 
-function drawMap(canvas, { rows, regrowing, foragers }) {
+// Keeps one copy of a template in `parent` for each item.
+function showEach(parent, template, items, showItem) {
+  while (parent.children.length > items.length) parent.lastElementChild.remove();
+  items.forEach((item, i) => showItem(parent.children[i] ?? parent.appendChild(copy(template)), item));
+}
+
+// Past the palette, hues are a golden angle apart, and by turns darker and paler than its own.
+function colourOf({ number }) {
+  return SERIES[number - 1] ?? `oklch(${number % 2 ? 0.87 : 0.42} 0.13 ${(number * 137.5) % 360})`;
+}
+
+// The least of 1, 2, 5, 10, 20 and so on that reaches `n`.
+function roundedUp(n) {
+  const power = 10 ** Math.floor(Math.log10(n));
+  return power * [1, 2, 5, 10].find((step) => step * power >= n);
+}
+
+function drawGround(svg, { rows, regrowing }) {
   const [width, height] = [rows[0].length, rows.length];
-  const cell = Math.min(96, Math.floor(1800 / Math.max(width, height)));
-  [canvas.width, canvas.height] = [width * cell, height * cell];
-  const pen = canvas.getContext("2d");
-  pen.fillStyle = FREE;
-  pen.fillRect(0, 0, canvas.width, canvas.height);
-  pen.scale(cell, cell);
-
-  pen.fillStyle = `${OBSTACLE}20`;
-  for (let x = 1; x < width; x++) pen.fillRect(x - 0.02, 0, 0.04, height);
-  for (let y = 1; y < height; y++) pen.fillRect(0, y - 0.02, width, 0.04);
-  rows.forEach((row, y) => {
-    pen.fillStyle = OBSTACLE;
-    for (const wall of row.matchAll(/O+/g)) pen.fillRect(wall.index, y, wall[0].length, 1);
-    pen.fillStyle = FOOD;
-    for (const food of row.matchAll(/F/g)) {
-      diamond(pen, food.index, y);
-      pen.fill();
-    }
-  });
-  [pen.strokeStyle, pen.lineWidth] = [FOOD, 0.08];
-  for (const [x, y] of regrowing) {
-    diamond(pen, x, y);
-    pen.stroke();
+  const runs = (pattern) =>
+    rows.flatMap((row, y) => [...row.matchAll(pattern)].map((run) => [run.index, y, run[0].length]));
+  const diamond = ([x, y]) => `M${x} ${y}m.5 .12l.38 .38l-.38 .38l-.38-.38z`;
+  const paths = {
+    grid: [...[...rows[0]].map((_, x) => `M${x} 0V${height}`), ...rows.map((_, y) => `M0 ${y}H${width}`)],
+    obstacle: runs(/O+/g).map(([x, y, length]) => `M${x} ${y}h${length}v1H${x}z`),
+    food: runs(/F/g).map(diamond),
+    regrowing: regrowing.map(diamond),
+  };
+  update(svg, "viewBox", `0 0 ${width} ${height}`);
+  for (const [name, parts] of Object.entries(paths)) {
+    update(svg.querySelector(`.${name}`), "d", parts.join(""));
   }
+}
 
-  pen.resetTransform();
-  [pen.textAlign, pen.textBaseline] = ["center", "middle"];
-  pen.font = `600 ${0.55 * cell}px system-ui, sans-serif`;
-  for (const forager of foragers) {
-    const [x, y] = [(forager.x + 0.5) * cell, (forager.y + 0.5) * cell];
-    const [fill, ink] = coloursOf(forager);
-    pen.fillStyle = fill;
-    pen.beginPath();
-    pen.arc(x, y, 0.44 * cell, 0, 2 * Math.PI);
-    pen.fill();
-    pen.fillStyle = ink;
-    pen.fillText(forager.number, x, y + 0.03 * cell, 0.75 * cell);
-  }
+function showBadge(badge, forager) {
+  write(badge, numberOf(forager));
+  setVariables(badge, { fill: colourOf(forager), x: forager.x, y: forager.y });
 }
 
 function listForagers(card, { foragers, options }) {
-  card.querySelector(".nobody").hidden = foragers.length > 0;
-  card.querySelector("table").hidden = foragers.length === 0;
-  const body = card.querySelector("tbody");
-  while (body.rows.length > foragers.length) body.deleteRow(-1);
-  foragers.forEach((forager, i) => {
-    const row = body.rows[i] ?? body.appendChild(copy("forager"));
-    const [, position, gauge, energy, moves, fitness] = row.cells;
-    const [badge, bar] = [row.querySelector(".badge"), gauge.querySelector(".bar")];
-    const share = Math.max(0, Math.min(1, forager.energy / Number(options.initial_energy)));
-    [badge.style.background, badge.style.color] = coloursOf(forager);
-    bar.style.width = `${100 * share}%`;
-    bar.classList.toggle("low", share < 0.25);
-    write(badge, String(forager.number));
+  const initial = Number(options.initial_energy);
+  const full = roundedUp(Math.max(1, initial, ...foragers.map((forager) => forager.energy)));
+  showEach(card.querySelector("tbody"), "forager", foragers, (row, forager) => {
+    const [name, position, energy, moves, fitness] = row.cells;
+    showBadge(name.firstElementChild, forager);
+    write(name.lastElementChild, `*${forager.number}`);
     write(position, `${forager.x + 1}, ${forager.y + 1}`);
-    write(energy, figure(forager.energy));
+    write(energy.firstElementChild, figure(forager.energy));
+    energy.querySelector(".bar").style.width = `${(100 * Math.max(0, forager.energy)) / full}%`;
+    energy.classList.toggle("low", forager.energy < initial / 4);
     write(moves, figure(forager.moves));
     write(fitness, figure(forager.fitness));
   });
+  const note = `A full bar is ${figure(full)} energy. Press a number to follow it up close, and again to stop.`;
+  write(card.querySelector(".note"), note);
 }
 
-function listOptions(list, options) {
-  Object.entries(options).forEach(([name, value], i) => {
-    if (!list.children[i]) {
-      const pair = list.appendChild(document.createElement("div"));
-      pair.append(document.createElement("dt"), document.createElement("dd"));
-    }
-    write(list.children[i].firstChild, name);
-    write(list.children[i].lastChild, value);
+// Zooms in on the forager whose number was pressed, and keeps it in the middle.
+function follow(card) {
+  for (const badge of card.querySelectorAll(".badge")) {
+    badge.classList.toggle("followed", badge.textContent === card.dataset.followed);
+  }
+  const [map, marker] = [card.querySelector(".map"), card.querySelector(".map .followed")];
+  card.classList.toggle("following", marker !== null);
+  const [x, y] = marker ? [marker.offsetLeft, marker.offsetTop] : [0, 0];
+  map.scrollTo(x - map.clientWidth / 2, y - map.clientHeight / 2);
+}
+
+function newCard() {
+  const card = copy("world");
+  card.addEventListener("click", ({ target }) => {
+    if (!target.matches(".badge")) return;
+    card.dataset.followed = target.matches(".followed") ? "" : target.textContent;
+    follow(card);
+    card.querySelector(".map").scrollIntoView({ block: "nearest" });
   });
+  return card;
 }
 
 function showWorld(card, world) {
   const { rows, foragers, options } = world;
   const limit = options.max_agents === "0" ? "" : ` of ${options.max_agents}`;
   const facts = `${rows[0].length}×${rows.length} · ${count(foragers.length, "forager")}${limit}`;
-  card.classList.toggle("wide", rows[0].length > 16);
+  card.classList.toggle("in-use", foragers.length > 0);
+  setVariables(card, { columns: rows[0].length, rows: rows.length, foragers: foragers.length });
   write(card.querySelector("h2"), options.env_name);
   write(card.querySelector("code"), world.id);
   write(card.querySelector(".facts"), facts);
-  card.querySelector("canvas").setAttribute("aria-label", `The map, ${facts}`);
-  drawMap(card.querySelector("canvas"), world);
+  card.querySelector(".ground").setAttribute("aria-label", `The map, ${facts}`);
+  drawGround(card.querySelector("svg"), world);
+  showEach(card.querySelector(".markers"), "marker", foragers, showBadge);
   listForagers(card, world);
-  listOptions(card.querySelector("dl"), options);
+  showEach(card.querySelector("dl"), "option", Object.entries(options), (pair, [name, value]) => {
+    write(pair.firstChild, name);
+    write(pair.lastChild, value);
+  });
+  follow(card);
 }
 
 function show(worlds) {
@@ -126,24 +136,29 @@ function show(worlds) {
     card.remove();
     cards.delete(id);
   }
-  for (const world of worlds) {
+  // Worlds in use come first, and then the newest: the three usual ones are the oldest.
+  const inUse = (world) => world.foragers.length > 0;
+  worlds.reverse().sort((a, b) => inUse(b) - inUse(a));
+  worlds.forEach((world, i) => {
     const shown = cards.get(world.id);
-    const card = shown?.card ?? document.querySelector("main").appendChild(copy("world"));
-    const state = JSON.stringify(world);
+    const [card, state] = [shown?.card ?? newCard(), JSON.stringify(world)];
+    if (main.children[i] !== card) main.insertBefore(card, main.children[i]);
     if (state !== shown?.state) showWorld(card, world);
     cards.set(world.id, { card, state });
-  }
+  });
   const foragers = worlds.reduce((sum, world) => sum + world.foragers.length, 0);
   return `Live: ${count(worlds.length, "world")}, ${count(foragers, "forager")}`;
 }
 
 async function refresh() {
-  const worlds = await fetch("worlds.json").then((reply) => reply.json()).catch(() => null);
+  const worlds = await fetch("worlds.json", { signal: AbortSignal.timeout(PATIENCE_MS) })
+    .then((reply) => reply.json())
+    .catch(() => null);
   setTimeout(refresh, worlds ? PAUSE_MS : RETRY_MS);
   document.body.classList.toggle("lost", !worlds);
   const status = worlds ? show(worlds) : "The server does not answer. Trying again…";
   write(document.getElementById("status"), status);
 }
 
-document.body.style.setProperty("--first", SERIES[0]);
+setVariables(document.body, { first: SERIES[0] });
 refresh();

@@ -54,6 +54,7 @@ def _described(world: World) -> dict[str, Any]:
         "options": {name: as_word(value) for name, value in options.items()},
         "foragers": [
             {
+                "id": forager.id,
                 "number": forager.number,
                 "x": int(scene.x[slot]),
                 "y": int(scene.y[slot]),

@@ -10,17 +10,7 @@ import pytest
 from benchmarks import server as benchmark
 from forage_ma.server import Client, local_server, logs, service
 from forage_ma.server.__main__ import main
-from tests.server.wire import eventually
-
-FREE_PORTS = ["--port", "0", "--ctl-port", "0", "--http-port", "0"]
-
-
-def announced(text):
-    return dict(line.split(maxsplit=1) for line in text.splitlines())
-
-
-def port_of(address):
-    return int(address.rpartition(":")[2])
+from tests.server.wire import FREE_PORTS, announced, eventually, port_of
 
 
 @pytest.fixture

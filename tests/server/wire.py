@@ -5,6 +5,17 @@ import time
 
 from forage_ma.server.protocol import AgentConversation, ControlConversation
 
+FREE_PORTS = ["--port", "0", "--ctl-port", "0", "--http-port", "0"]
+
+
+def announced(text):
+    """What the command prints when it starts, by each line's first word."""
+    return dict(line.split(maxsplit=1) for line in text.splitlines())
+
+
+def port_of(address):
+    return int(address.rpartition(":")[2])
+
 
 class Wire:
     def __init__(self, port, host="127.0.0.1"):
