@@ -5,84 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma.engine.compiled import Unsigned, kernel, primitive
+from forage_ma.engine.compiled import kernel
 from forage_ma.engine.rng import RNG, below, new_rngs
-from forage_ma.engine.rules import shifted, slots
-from forage_ma.engine.state import GROUND, OCCUPIED, State
 from forage_ma.engine.worlds import Worlds, forager_name
 from forage_ma.errors import ConfigError, quoted, unknown
-from forage_ma.maps import FOOD, OBSTACLE
+from forage_ma.reference.search import FoodSearch
 from forage_ma.seeds import PLAY, derived_seed
 
 REFERENCES = ("random", "nearest_food")
 
 
-@primitive
-def _ways_to_food(s: State, w: int, origin: Unsigned, ways: np.ndarray, queue: np.ndarray) -> int:
-    """The actions, one bit each, that begin a shortest path to the nearest other food.
-
-    A breadth-first search: `ways[cell]` collects the first actions of the shortest paths to a
-    cell. Other foragers bar the first step only, as they will have moved on by the next.
-    """
-    rules, settled = s.rules[0], 1 << 9
-    queue[0], ways[origin] = origin, settled
-    done, length, found = 0, 1, 0
-    while done < length and not found:
-        ring_end = length
-        for n in range(done, ring_end):
-            for action in range(rules.n_actions):
-                cell = shifted(s, queue[n], rules.offset[rules.moves[action]])
-                byte = s.grid[w, cell]
-                if (
-                    byte & GROUND == OBSTACLE
-                    or ways[cell] & settled
-                    or (n == 0 and byte & OCCUPIED)
-                ):
-                    continue
-                if ways[cell] == 0:
-                    queue[length] = cell
-                    length += 1
-                ways[cell] |= 1 << action if n == 0 else ways[queue[n]] & ~settled
-        for n in range(ring_end, length):
-            if s.grid[w, queue[n]] & GROUND == FOOD:
-                found |= ways[queue[n]]
-            ways[queue[n]] |= settled
-        done = ring_end
-    for n in range(length):
-        ways[queue[n]] = 0
-    return found
-
-
-@primitive
-def _unstaffed(s: State, w: int, origin: Unsigned) -> int:
-    """The actions, one bit each, that lead into no other forager."""
-    rules, actions = s.rules[0], 0
-    for action in range(rules.n_actions):
-        cell = shifted(s, origin, rules.offset[rules.moves[action]])
-        if rules.moves[action] == 0 or not s.grid[w, cell] & OCCUPIED:
-            actions |= 1 << action
-    return actions
-
-
 @kernel
-def _choose(
-    s: State, seeks: bool, rng: np.ndarray, ways: np.ndarray, queue: np.ndarray, out: np.ndarray
+def _draw(
+    choices: np.ndarray, alive: np.ndarray, bound: int, rngs: np.ndarray, out: np.ndarray
 ) -> None:
-    n_actions = s.rules[0].n_actions
-    for w in range(np.uint64(len(s.worlds))):
-        first, end = slots(s, w)
-        for n in range(first, end):
-            if not s.alive[n]:
-                continue
-            choices = 0
-            if seeks and s.worlds[w].food > 0:
-                choices = _ways_to_food(s, w, s.cell[n], ways, queue)
-            if seeks and not choices:
-                choices = _unstaffed(s, w, s.cell[n])
-            action = below(rng[w], n_actions)
-            while choices and not choices >> action & 1:
-                action = below(rng[w], n_actions)
-            out[n] = action
+    """For each of the living, one of its choices, which are a bit each. None means any action."""
+    for w in range(len(alive)):
+        for i in range(alive.shape[1]):
+            if alive[w, i]:
+                action = below(rngs[w], bound)
+                while choices[w, i] and not choices[w, i] >> action & 1:
+                    action = below(rngs[w], bound)
+                out[w, i] = action
 
 
 class ReferenceForagers:
@@ -94,8 +38,7 @@ class ReferenceForagers:
         if name not in REFERENCES:
             raise unknown("reference forager", name, REFERENCES)
         self.name, self._worlds, self._foragers = name, worlds, foragers
-        self._ways = np.zeros(len(worlds.state.terrain), np.int16)
-        self._queue = np.zeros(len(worlds.state.terrain), np.uint32)
+        self._search = FoodSearch(worlds) if name == "nearest_food" else None
         self.reseed(seed)
 
     def seated(self, seats: Any) -> "ReferenceForagers":
@@ -113,8 +56,9 @@ class ReferenceForagers:
         if getattr(state, "dtype", None) != RNG or state.shape != (worlds.n_worlds,):
             raise ValueError("state must come from this reference's initial_state()")
         out = np.zeros(worlds.shape, np.int64)
-        seeks = self.name == "nearest_food"
-        _choose(worlds.state, seeks, state, self._ways, self._queue, out.ravel())
+        with worlds.guard:
+            choices = self._search.choices() if self._search else np.zeros(out.size, np.uint16)
+        _draw(choices.reshape(out.shape), worlds.alive, worlds.n_actions, state, out)
         return out[:, self._foragers], state
 
     def reseed(self, seed: int | None) -> None:

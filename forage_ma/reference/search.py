@@ -10,10 +10,12 @@ import numpy as np
 from forage_ma.engine.compiled import Unsigned, kernel, primitive
 from forage_ma.engine.rules import shifted, slots
 from forage_ma.engine.state import GROUND, OCCUPIED, State
+from forage_ma.engine.worlds import Worlds
+from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, OBSTACLE
 
 _NEAR = 128  # cells that a forager searches alone
-_FEW = 12  # foods
+_FEW = 10  # foods
 _MOST_BYTES = 320 * 2**20  # of fields. Past this, worlds take turns with one.
 
 # Distances in a field. A wall is never improved on and, read as unsigned, never the nearest.
@@ -25,7 +27,13 @@ _QUEUE, _WAYS, _BUCKETS, _LINKS = range(4)
 
 @primitive
 def _first_steps(
-    s: State, w: int, origin: Unsigned, field: np.ndarray, most: int, work: np.ndarray
+    s: State,
+    w: int,
+    origin: Unsigned,
+    steps: np.ndarray,
+    field: np.ndarray,
+    most: int,
+    work: np.ndarray,
 ) -> int:
     """The actions, one bit each, that begin a shortest path to the nearest other food.
 
@@ -35,37 +43,37 @@ def _first_steps(
     It gives up past `most` cells. With `most` 0 it uses the field, and ends at any cell that is
     no further from food than the origin, as the way on from there cannot lead back through it.
     """
-    rules, queue, ways = s.rules[0], work[_QUEUE], work[_WAYS]
-    queue[0], ways[origin] = origin, _SETTLED
+    rules, grid, queue, ways = s.rules[0], s.grid[w], work[_QUEUE], work[_WAYS]
+    done = length = np.uint64(0)
+    for action in range(rules.n_actions):
+        cell = queue[length] = shifted(s, origin, rules.offset[rules.moves[action]])
+        vacant = (grid[cell] & GROUND != OBSTACLE) & (grid[cell] & OCCUPIED == 0)
+        length += np.uint64(vacant & (ways[cell] == 0))
+        ways[cell] |= vacant << action
+    ways[origin], found = _SETTLED, 0
     least = np.uint32(0) if most else np.uint32(min(np.uint32(field[origin]), _FAR))
-    done, length, found = 0, 1, 0
-    while done < length and not found:
-        if 0 < most < length:
-            found = _GAVE_UP
-            break
-        ring_end = length
-        for n in range(done, ring_end):
-            so_far = ways[queue[n]] & ~_SETTLED
-            for action in range(rules.n_actions):
-                cell = shifted(s, queue[n], rules.offset[rules.moves[action]])
-                byte = s.grid[w, cell]
-                barred = n == 0 and byte & OCCUPIED
-                if byte & GROUND == OBSTACLE or ways[cell] & _SETTLED or barred:
-                    continue
-                if ways[cell] == 0:
-                    queue[length] = cell
-                    length += 1
-                ways[cell] |= 1 << action if n == 0 else so_far
-        for n in range(ring_end, length):
-            cell = queue[n]
-            left = np.uint32(s.grid[w, cell] & GROUND != FOOD) if most else np.uint32(field[cell])
-            if left <= least:
-                found = ways[cell] | (found if left == least else 0)
-                least = left
+    while done < length:
+        ring = queue[done:length]
+        for cell in ring:
+            left = np.uint32(grid[cell] & GROUND != FOOD) if most else np.uint32(field[cell])
+            found = found * (left >= least) | ways[cell] * (left <= least)
+            least = min(least, left)
             ways[cell] |= _SETTLED
-        done = ring_end
-    for n in range(length):
-        ways[queue[n]] = 0
+        if found or 0 < most <= length:
+            found = found or _GAVE_UP
+            break
+        done = length
+        for here in ring:
+            so_far = ways[here] & ~_SETTLED
+            for step in steps:  # Without branches, which would often be mispredicted.
+                cell = queue[length] = shifted(s, here, step)
+                before = ways[cell]
+                unsettled = (grid[cell] & GROUND != OBSTACLE) & (before < _SETTLED)
+                length += np.uint64(unsettled & (before == 0))
+                ways[cell] = before | so_far * unsettled
+    for cell in queue[:length]:
+        ways[cell] = 0
+    ways[origin] = 0
     return 0 if least == _FAR else found
 
 
@@ -77,7 +85,7 @@ def _forget(s: State, steps: np.ndarray, field: np.ndarray, queue: np.ndarray, l
         ring_end, distance = length, distance + 1
         for n in range(np.uint64(done), np.uint64(ring_end)):
             here = queue[n]
-            for step in steps:  # Without branches, which would often be mispredicted.
+            for step in steps:
                 cell = shifted(s, here, -step)
                 led_here = field[cell] == distance
                 field[cell] += led_here * (_FAR - distance)
@@ -199,7 +207,7 @@ def _search(
                 continue
             ways = _GAVE_UP if s.worlds[w].food else 0
             while ways == _GAVE_UP:
-                ways = _first_steps(s, w, s.cell[n], fields[turn], most, work)
+                ways = _first_steps(s, w, s.cell[n], steps, fields[turn], most, work)
                 if ways == _GAVE_UP:
                     _update(s, w, steps, fields[turn], foods[turn], work)
                     most = 0
@@ -209,28 +217,35 @@ def _search(
 class FoodSearch:
     """Finds the way to food for every forager of some worlds."""
 
-    def __init__(self, s: State) -> None:
+    def __init__(self, worlds: Worlds) -> None:
+        self._worlds, s = worlds, worlds.state
         rules, area = s.rules[0], len(s.terrain)
         moves = rules["moves"][: rules["n_actions"]]
         self._steps = rules["offset"][moves[moves > 0]]
-        # Where the foragers' own searches could cover the map, they look at their neighbours only.
-        self._near = _NEAR if _NEAR * int(rules["n_agents"]) <= area else 1
         room = int(rules["food"]) + 1
         most = max(1, _MOST_BYTES // (4 * (area + room)))
         # A few foods that keep their places get a field for each arrangement, not for each world.
         few = rules["static_food"] and room <= min(most.bit_length(), _FEW + 1)
         self._homes = np.flatnonzero((s.terrain == FOOD) & few)
         n_fields = 2 ** len(self._homes) if few else min(len(s.worlds), most)
-        # Zeros take no memory until they are written to.
-        self._fields = np.zeros((n_fields, area), np.int32)
-        self._foods = np.zeros((n_fields, room), np.uint32)
-        self._work = np.zeros((4, area), np.uint32)
+        # Foragers look at their neighbours only where the field is likely to cost less.
+        self._near = 1 if few or _NEAR * int(rules["n_agents"]) > area else _NEAR
+        needed = 4 * (n_fields * (area + room) + 4 * area)
+        with memory_for("the search for food", needed, "use fewer worlds or a smaller map"):
+            # Zeros take no memory until they are written to.
+            self._fields = np.zeros((n_fields, area), np.int32)
+            self._foods = np.zeros((n_fields, room), np.uint32)
+            self._work = np.zeros((4, area), np.uint32)
 
-    def choices(self, s: State) -> np.ndarray:
+    def choices(self) -> np.ndarray:
         """By slot, the actions that begin a shortest path to food, one bit each.
 
         Where no food is in reach, they are those that lead into no other forager.
         """
+        s = self._worlds.state
         out = np.zeros(len(s.cell), np.uint16)
         _search(s, self._near, self._homes, self._steps, self._fields, self._foods, self._work, out)
         return out
+
+    def __reduce__(self) -> tuple:
+        return FoodSearch, (self._worlds,)  # A copy finds its fields again.

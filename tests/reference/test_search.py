@@ -40,11 +40,9 @@ def plain_choices(config, scene, forager):
 def check_play(config, seed, steps):
     batch, random = Worlds(config, 2), np.random.default_rng(seed)
     batch.reset(seed)
-    finder, saved = search.FoodSearch(batch.state), batch.snapshot()
+    finder, saved = search.FoodSearch(batch), batch.snapshot()
     for _ in range(steps):
-        bits = (
-            finder.choices(batch.state).reshape(*batch.shape, 1) >> np.arange(batch.n_actions) & 1
-        )
+        bits = finder.choices().reshape(*batch.shape, 1) >> np.arange(batch.n_actions) & 1
         for w in range(2):
             scene = batch.scene(w)
             for i in np.flatnonzero(scene.alive):
