@@ -1,7 +1,8 @@
 """The options of a world, and how layers of them combine."""
 
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from forage_ma import maps
-from forage_ma.errors import ConfigError, quoted
+from forage_ma.errors import ConfigError, MapWarning, quoted
 from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_SIGHT
 from forage_ma.options import Options, listed, refusal
 
@@ -25,14 +26,19 @@ def _amount(default: int, description: str) -> Any:
 class WorldConfig(Options):
     """Everything that defines a world.
 
-    Once built, `map` is clean text whatever it was given as, `map_file` is None, and each `*`
-    has become one of `start_positions`. Equal worlds are therefore equal configs.
+    Once built, `map` is clean text whatever it was given as, `map_file` and `legend` are None,
+    and each `*` has become one of `start_positions`. Equal worlds are therefore equal configs.
     """
 
     kind = "world option"
 
     map: str = Field(maps.tiled_woods(), description="Map text; rows end at '|' or a line end.")
     map_file: Path | None = Field(None, description="A file with the map text.")
+    legend: str | None = Field(
+        None,
+        description="What the characters of map or map_file mean.",
+        examples=["xcsf, frozenlake, harvest, or pairs such as 1=O,0=."],
+    )
     wrap: bool = Field(False, description="The map is a torus.")
     n_agents: int = Field(4, ge=1, le=MAX_FORAGERS, description="The number of foragers.")
     start_positions: tuple[tuple[int, int], ...] | None = Field(
@@ -155,18 +161,35 @@ def _cells(text: str) -> np.ndarray:
     return cells
 
 
+def _has_map(layer: Mapping[str, Any]) -> bool:
+    return layer.get("map") is not None or layer.get("map_file") is not None
+
+
+def _is_clean(text: object) -> bool:
+    """Whether this is a map as a run's config file holds it."""
+    return isinstance(text, str) and "." in text and set(text) <= {*maps.SYMBOLS, *"|\r\n"}
+
+
 def _settled(options: Mapping[str, Any]) -> dict[str, Any]:
     """One layer with its map read, its `*` turned into starts, and `n_agents` following them."""
     layer = dict(options)
     text, file = layer.pop("map", None), layer.pop("map_file", None)
+    legend = layer.pop("legend", None)
+    if legend is not None and not _has_map(options):
+        raise ConfigError(
+            "legend says how to read a map or map_file, so give one with it. "
+            "A scenario's or a run's own map has been read already"
+        )
     if text is not None and file is not None:
         raise ConfigError("give map or map_file, not both")
-    if not isinstance(text, str | None):
-        raise ConfigError(f"map must be text, such as '..F|.O.', not {quoted(text)}")
     if not isinstance(file, str | os.PathLike | None):
         raise ConfigError(f"map_file must be a path, not {quoted(file)}")
-    if text is not None or file is not None:
-        read = maps.parse_map(text or "") if file is None else maps.read_map(Path(file))
+    if _has_map(options):
+        read = (
+            maps.parse_map(text, legend=legend)
+            if file is None
+            else maps.read_map(Path(file), legend)
+        )
         layer["map"] = maps.map_text(read.cells)
         if layer.get("start_positions") is None:
             layer["start_positions"] = read.starts or None
@@ -185,9 +208,29 @@ def _settled(options: Mapping[str, Any]) -> dict[str, Any]:
     return layer
 
 
-def layered(*layers: Mapping[str, Any]) -> WorldConfig:
-    """The world of these layers of options, where a later one wins."""
+def _with_legends(layers: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """These layers with the last legend moved to the last map, which it is there to explain."""
+    moved = [dict(layer) for layer in layers]
+    mapped = [layer for layer in moved if _has_map(layer)]
+    explaining = [layer for layer in moved if "legend" in layer]
+    if mapped and explaining:
+        last, legend = mapped[-1], explaining[-1]["legend"]
+        if last is not explaining[-1] and _is_clean(last.get("map")) and legend not in (None, ""):
+            message = f"the legend {quoted(legend)} is applied to a map that needs none"
+            warnings.warn(message, MapWarning, stacklevel=2)
+        for layer in explaining:
+            if not _has_map(layer):
+                del layer["legend"]
+        last["legend"] = legend
+    return moved
+
+
+def layered(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> WorldConfig:
+    """The world of these layers of options, where a later one wins.
+
+    `base` is a scenario or a built config, so no later legend reaches its map.
+    """
     options: dict[str, Any] = {}
-    for layer in layers:
+    for layer in base, *_with_legends(layers):
         options |= _settled(layer)
     return WorldConfig(**options)

@@ -1,4 +1,4 @@
-"""The stated limits, and the two guards that apply them before anything large is allocated."""
+"""The stated limits, and the guards that apply them before anything large is allocated."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,11 @@ MAX_FILE_BYTES = 16 * 2**20
 # Energy is a 64-bit integer. A billion steps of a billion each stay below 2**63.
 MAX_AMOUNT = 10**9
 MAX_CYCLES = 10**9
+
+
+def check_size(width: int, height: int) -> None:
+    if not (1 <= width <= MAX_SIDE and 1 <= height <= MAX_SIDE):
+        raise ConfigError(f"a map has 1 to {MAX_SIDE:,} cells a side, not {width:,}×{height:,}")
 
 
 def read_text(path: Path, kind: str) -> str:

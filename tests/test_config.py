@@ -20,7 +20,8 @@ def test_the_docs_list_every_option_with_its_default():
     table = page.partition("## Options")[2].partition("\n## ")[0]
     documented = dict(re.findall(r"^\| `(\w+)` \| `?(.+?)`? \|", table, re.M))
     defaults = {name: json.dumps(value) for name, value in WorldConfig()}
-    assert documented == defaults | {"map": "WOOD1", "map_file": "none", "start_positions": "none"}
+    unset = {name: "none" for name, value in WorldConfig() if value is None}
+    assert documented == defaults | unset | {"map": "WOOD1"}
 
 
 @pytest.mark.parametrize(

@@ -78,10 +78,10 @@ def test_a_spreadsheets_empty_cells_are_refused(text):
     ("content", "message"),
     [
         ("My woods\n*.F", "'M' in row 1, column 1.*title"),
-        ("*.F\r\n\r\n..#", "'#' in row 3, column 3.*walls"),
+        ("*.F\r\n\r\n..x", "'x' in row 3, column 3.*walls"),
         ("*.F|.0.", "'0' in row 2, column 2"),
         ("*…F", "'…' in row 1, column 2"),
-        ('"*","F"', "'\"' in row 1, column 1"),
+        ('"*","F\n".",".', "quotation mark"),
         ("*.F".encode("utf-16"), "save it as UTF-8"),
         (" \r\n", "empty"),
     ],
@@ -98,8 +98,8 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path):
 
 
 def test_unknown_characters_in_text_are_free_cells_with_one_warning():
-    with pytest.warns(MapWarning, match="'#' in row 2, column 2") as caught:
-        assert forage_ma.parallel_env(map="*.F|O#é").config.map == "..F|O.."
+    with pytest.warns(MapWarning, match="'x' in row 2, column 2") as caught:
+        assert forage_ma.parallel_env(map="*.F|Oxé").config.map == "..F|O.."
     assert len(caught) == 1
 
 
