@@ -20,7 +20,7 @@ BLANK = " "
 
 _LAYOUT = " \t,;"
 _WITHOUT_LAYOUT = str.maketrans("", "", _LAYOUT)
-_LONGEST_LINE = 32 * MAX_SIDE  # np.savetxt spends 26 characters on a cell.
+_WIDEST_CELL = 32  # characters; np.savetxt spends 26
 _SCALAR = str | bytes | int | float | np.generic
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 _QUOTED_ROW = re.compile(r"""\s*(['"])([^'"]*)\1[\s,;]*""")
@@ -45,6 +45,7 @@ def grid_of(source: object, legend: Mapping[str, str]) -> Grid:
     grid = _text(source, legend) if isinstance(source, str) else _collection(source, legend)
     if not any(grid.rows.values()):
         raise ConfigError("the map is empty")
+    _check_height(len(grid.rows))
     check_size(max(map(len, grid.rows.values())), len(grid.rows))
     return grid
 
@@ -125,6 +126,11 @@ def _check_height(rows: int, header: int = 0) -> None:
         raise ConfigError(f"the map has more than {MAX_SIDE:,} rows, the limit for a side")
 
 
+def _check_width(cells: int) -> None:
+    if cells > MAX_SIDE:
+        raise ConfigError(f"a map has 1 to {MAX_SIDE:,} cells a side, and a row of this has more")
+
+
 def _lines(text: str, keep_blank: bool = False) -> Lines:
     """The lines that hold something. A huge text is refused before it is split."""
     lines: Lines = {}
@@ -133,11 +139,8 @@ def _lines(text: str, keep_blank: bool = False) -> Lines:
         number += text.count("\n", start, found.start())
         start = found.start()
         line = found.group()
-        if len(line) > _LONGEST_LINE and len(line := line.strip()) > _LONGEST_LINE:
-            raise ConfigError(
-                f"a map has 1 to {MAX_SIDE:,} cells a side, and row {number} has more"
-            )
-        lines[number] = line
+        lines[number] = line.strip() if len(line) > _WIDEST_CELL * MAX_SIDE else line
+        _check_width(len(lines[number]) // _WIDEST_CELL)
         _check_height(len(lines), header=2)
     return lines
 
@@ -212,9 +215,11 @@ def _sheet(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
         lines.values(), delimiter=declared[1] if declared else used[0], skipinitialspace=True
     )
     try:
-        rows = {n: _cells(row, legend) for n, row in zip(lines, reader, strict=True)}
-    except (csv.Error, ValueError):
-        raise ConfigError("the map has a quotation mark that is not closed in its row") from None
+        rows = {n: _cells(row, legend) for n, row in zip(lines, reader, strict=False)}
+    except csv.Error as error:
+        raise ConfigError(f"the map is no valid CSV: {error}") from None
+    if len(rows) < len(lines):
+        raise ConfigError("the map has a quotation mark that is not closed in its row")
     if BLANK in legend:
         return rows
     # The empty columns to the left and right of a sheet are no cells.
@@ -225,6 +230,7 @@ def _sheet(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
 
 def _cells(fields: list[str], legend: Mapping[str, str]) -> list[str]:
     names = [cell_name(field.strip(_LAYOUT)) for field in fields]
+    _check_width(len(names) - names.count(BLANK))
     if all(len(name) == 1 for name in set(names)):
         return names
     cells: list[str] = []
@@ -244,6 +250,7 @@ def _words(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
         return None
     words: set[str] = set()
     for line in lines.values():
+        _check_width(len(line.split()))
         words.update(line.split())
         if not all(len(word) == 1 or _is_word(word, legend) for word in words) or len(words) > 256:
             return None
