@@ -1,5 +1,6 @@
 """All foragers as one Gymnasium environment, in the convention of EPyMARL and lb-foraging."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,15 +29,24 @@ class JointEnv(GymnasiumForm):
         self._agents = self._env.possible_agents
         self.observation_space = spaces.Tuple(map(self._env.observation_space, self._agents))
         self.action_space = spaces.Tuple(map(self._env.action_space, self._agents))
-        self._food = 0
+        self._food = self._steps = 0
+        self._in_epymarl = False
 
     def seed(self, seed: int | None = None) -> None:
         """Seed the episodes to come. EPyMARL calls this in place of `reset(seed=...)`."""
+        self._steps, self._in_epymarl = 0, True
         self.reset(seed=seed)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[tuple, dict]:
+        # EPyMARL's own TimeLimit is outside, and shows here only as an early reset.
+        if self._in_epymarl and self._steps and self._env.agents:
+            warnings.warn(
+                f"an episode was cut off after {self._steps} steps, which EPyMARL stores as a "
+                f"death: set max_cycles, now {self.max_cycles}, to its time_limit",
+                stacklevel=2,
+            )
         observations, _ = self._start(seed)
-        self._food = 0
+        self._food = self._steps = 0
         return tuple(observations.values()), self._info()
 
     def step(self, actions: Sequence[Any]) -> tuple[tuple, Any, bool, bool, dict]:
@@ -49,6 +59,7 @@ class JointEnv(GymnasiumForm):
         seen, rewards, _, truncations, infos = self._env.step(
             dict(zip(self._agents, actions, strict=True))
         )
+        self._steps += 1
         self._food += sum(info["outcome"] == Outcome.FOOD for info in infos.values())
         like = next(iter(seen.values()))
         truncated = any(truncations.values())

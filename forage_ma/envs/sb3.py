@@ -29,7 +29,7 @@ class ForageVecEnv(VecEnv):
         super().__init__(
             worlds.alive.size, worlds.layout.space(), spaces.Discrete(worlds.n_actions)
         )
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
 
     @property
     def alive(self) -> np.ndarray:

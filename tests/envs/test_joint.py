@@ -75,6 +75,17 @@ def test_seed_decides_the_episodes_to_come():
     assert start(1) == start(1) != start(2)
 
 
+def test_epymarl_is_warned_when_its_time_limit_comes_before_max_cycles():
+    env = forage_ma.joint_env(max_cycles=3)
+    env.seed(0)
+    for steps in 3, 2:
+        env.reset()
+        for _ in range(steps):
+            env.step([0] * 4)
+    with pytest.warns(UserWarning, match="after 2 steps.*max_cycles, now 3, to its time_limit"):
+        env.reset()
+
+
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
