@@ -20,6 +20,7 @@ from forage_ma.scenarios import SCENARIOS, world_config
 if TYPE_CHECKING:
     from forage_ma.envs.sb3 import sb3_vec_env
     from forage_ma.reference.exact import Solution, evaluate_policy, solve
+    from forage_ma.reference.memory import memory_optimum
     from forage_ma.render.figures import policy_figure
 
 __version__ = "0.1.0"
@@ -40,6 +41,7 @@ __all__ = [
     "env",
     "evaluate_policy",
     "joint_env",
+    "memory_optimum",
     "parallel_env",
     "policy_figure",
     "random_woods",
@@ -57,6 +59,7 @@ _ON_DEMAND = {
     "Solution": "forage_ma.reference.exact",
     "evaluate_policy": "forage_ma.reference.exact",
     "solve": "forage_ma.reference.exact",
+    "memory_optimum": "forage_ma.reference.memory",
     "policy_figure": "forage_ma.render.figures",
 }
 

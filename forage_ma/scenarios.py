@@ -15,6 +15,7 @@ _PENALTIES = {
     "fitness_blocked": -5,
     "fitness_staffed": -5,
 }
+_ANIMAT = {"n_agents": 1, "moves": (1, 2, 3, 4, 5, 6, 7, 8), "end_on_food": True}
 
 SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
     {
@@ -34,13 +35,9 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
             "fitness_food": 100,
             "fitness_dead": -100,
         },
-        "animat": {
-            "map": WOOD1_TILE,
-            "wrap": True,
-            "n_agents": 1,
-            "moves": (1, 2, 3, 4, 5, 6, 7, 8),
-            "end_on_food": True,
-        },
+        "animat": {"map": WOOD1_TILE, "wrap": True, **_ANIMAT},
+        # McCallum's maze: two of its cells look alike and call for opposite moves.
+        "woods101": {"map": "OOOOOOO|O.....O|O.O.O.O|O.OFO.O|OOOOOOO", **_ANIMAT},
         "smart-forager": {
             "map": """
                 *.........

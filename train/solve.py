@@ -57,8 +57,16 @@ def _describe(solution: Solution) -> None:
         print(f"V*(start) = {solution.values[y, x]:.6g}, at ({x}, {y})")
     means = {"shortest": solution.mean_steps, "random walk": solution.random_walk_steps}
     for name, steps in means.items():
-        text = f"{steps:,.4f}" if math.isfinite(steps) else "infinite: some start may never eat"
-        print(f"Mean steps to food, {name}: {text}")
+        print(f"Mean steps to food, {name}: {_in_words(steps)}")
+    try:
+        remembering = _in_words(forage_ma.memory_optimum(world))
+    except forage_ma.ConfigError as error:
+        remembering = f"unknown; {error}"
+    print(f"Mean steps to food, best from remembered observations: {remembering}")
+
+
+def _in_words(steps: float) -> str:
+    return f"{steps:,.4f}" if math.isfinite(steps) else "infinite: some start may never eat"
 
 
 def _save(solution: Solution, out: Path, pictures: bool) -> None:

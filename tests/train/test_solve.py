@@ -23,6 +23,12 @@ def test_it_takes_its_world_from_a_runs_config(tmp_path, capsys):
     assert "shortest: 1.6875" in said and "random walk: 29.0554" in said
 
 
+def test_it_shows_what_cells_that_look_alike_cost(tmp_path, capsys):
+    assert solve.main(["--scenario", "woods101", "--no-pictures", "--out", str(tmp_path)]) == 0
+    said = capsys.readouterr().out
+    assert "shortest: 2.7000" in said and "remembered observations: 2.9000" in said
+
+
 def test_a_world_without_an_exact_answer_is_refused_and_leaves_nothing(tmp_path, capsys):
     assert solve.main(["--scenario", "regrow", "--out", str(tmp_path / "out")]) == 2
     assert "cannot be solved exactly: it has 8 foragers" in capsys.readouterr().err
