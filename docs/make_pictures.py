@@ -67,13 +67,15 @@ def save_run_pictures(run: Path, out: Path) -> None:
 def main(arguments: Arguments) -> int:
     parser = Parser("python docs/make_pictures.py", __doc__)
     parser.add_argument("--seed", default="0", metavar="N", help="Of the PPO run; default 0.")
+    parser.add_argument("--no-run", action="store_true", help="Skip PPO and its pictures.")
     flags = parser.read(arguments)
     out = Path(__file__).with_name("pictures")
     out.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as run:
-        if status := ppo.main(["--scenario", "regrow", "--seed", flags.seed, "--out", run]):
-            return status
-        save_run_pictures(Path(run), out)
+    if not flags.no_run:
+        with tempfile.TemporaryDirectory() as run:
+            if status := ppo.main(["--scenario", "regrow", "--seed", flags.seed, "--out", run]):
+                return status
+            save_run_pictures(Path(run), out)
     for name in forage_ma.SCENARIOS:
         save_small(scenario_picture(name), out / f"{name}.png")
     save_small(key_picture(), out / "key.png")

@@ -5,17 +5,17 @@ import warnings
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from forage_ma import maps
 from forage_ma.errors import ConfigError, MapWarning, quoted
-from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_SIGHT
+from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_HISTORY, MAX_SIGHT
 from forage_ma.options import Options, listed, refusal
 
-Sense = Literal["neighbours", "position", "energy"]
+Sense = Literal["neighbours", "position", "energy", "last_action"]
 Direction = Annotated[int, Field(ge=0, le=8)]
 
 
@@ -88,9 +88,10 @@ class WorldConfig(Options):
         min_length=1,
         fail_fast=True,
         description="What a forager observes.",
-        examples=["a list of one or more of 'neighbours', 'position', 'energy'"],
+        examples=["a list of one or more of 'neighbours', 'position', 'energy', 'last_action'"],
     )
     sight: int = Field(1, ge=1, le=MAX_SIGHT, description="Rings of neighbours observed.")
+    history: int = Field(0, ge=0, le=MAX_HISTORY, description="Earlier observations shown too.")
     one_hot: bool = Field(False, description="Observations are float32 indicators, not codes.")
 
     def __init__(self, /, **options: Any) -> None:
@@ -107,7 +108,7 @@ class WorldConfig(Options):
     @field_validator("observe")
     @classmethod
     def _in_order(cls, observe: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sense for sense in ("neighbours", "position", "energy") if sense in observe)
+        return tuple(sense for sense in get_args(Sense) if sense in observe)
 
     @property
     def cells(self) -> np.ndarray:

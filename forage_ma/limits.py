@@ -11,6 +11,7 @@ from forage_ma.errors import ConfigError
 MAX_SIDE = 2_048
 MAX_FORAGERS = 100_000
 MAX_SIGHT = 15
+MAX_HISTORY = 32
 MAX_FILE_BYTES = 16 * 2**20
 # Energy is a 64-bit integer. A billion steps of a billion each stay below 2**63.
 MAX_AMOUNT = 10**9

@@ -1,9 +1,12 @@
 """What a forager observes.
 
 The engine packs an observation into a *view* of 64-bit words, which learners use as keys. Each
-word of neighbours holds 8 cell codes, a byte each. If position or energy is observed, one more
-word follows, with x + 1, y + 1 and the energy level in 16 bits each.
+word of neighbours holds 8 cell codes, a byte each. If anything else is observed, one more word
+follows, with x + 1, y + 1, the energy level and the last action + 1 in 16 bits each. With
+`history`, the words of the earlier observations follow these, newest first.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +17,7 @@ from forage_ma.engine.rules import shifted
 from forage_ma.engine.state import State
 
 ENERGY_LEVELS = 8
+LAST_ACTION_SHIFT = np.uint64(48)
 
 
 def rings(sight: int) -> list[tuple[int, int]]:
@@ -36,7 +40,7 @@ def cell_codes(grid_bytes: Unsigned) -> Unsigned:
 
 @primitive
 def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
-    """Word `k` of a forager's view."""
+    """Word `k` of a forager's view, with zeros for its last action and its history."""
     rules = s.rules[0]
     packed = np.uint64(0)
     if k < rules.ring_words:
@@ -44,6 +48,8 @@ def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
             cell = shifted(s, s.cell[n], s.sight[8 * k + byte])
             packed |= np.uint64(s.grid[w, cell]) << np.uint64(8 * byte)
         return cell_codes(packed)
+    if k > rules.ring_words:
+        return packed
     if rules.sees_position:
         y, x = divmod(np.int64(s.cell[n]), np.int64(rules.stride))
         packed |= np.uint64((x - rules.margin + 1) | (y - rules.margin + 1) << 16)
@@ -63,26 +69,60 @@ def _indicate(codes: np.ndarray, starts: np.ndarray, shown: np.ndarray, out: np.
                 out[row, starts[feature] + codes[row, feature]] = 1.0
 
 
+@kernel
+def _unpack(quarters: np.ndarray, places: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
+    """Views, read 16 bits at a time, as codes. `places` has the byte where each feature starts."""
+    for row in range(len(out)):
+        for feature, place in enumerate(places):
+            out[row, feature] = quarters[row, place >> 1] >> 8 * (place & 1) & masks[feature]
+
+
+class Feature(NamedTuple):
+    """One number of an observation, and where in a view it lies."""
+
+    name: str  # "neighbour", "x", "y", "energy" or "last_action"
+    size: int  # how many values it has
+    word: int
+    shift: int  # its lowest bit in that word
+    age: int  # 0, or how many steps ago it was observed
+
+
+def _features(config: WorldConfig) -> list[Feature]:
+    n_neighbours = len(rings(config.sight)) if "neighbours" in config.observe else 0
+    now = [("neighbour", 4, n // 8, 8 * (n % 8)) for n in range(n_neighbours)]
+    others = (
+        ("position", "x", config.width),
+        ("position", "y", config.height),
+        ("energy", "energy", ENERGY_LEVELS),
+        ("last_action", "last_action", len(config.moves)),
+    )
+    for quarter, (sense, name, most) in enumerate(others):
+        if sense in config.observe:
+            now.append((name, most + 1, n_neighbours // 8, 16 * quarter))
+    words = now[-1][2] + 1
+    return [
+        Feature(name, size, age * words + word, shift, age)
+        for age in range(config.history + 1)
+        for name, size, word, shift in now
+    ]
+
+
 class ObservationLayout:
     """The layout of a world's observations, and the way between them and views."""
 
     def __init__(self, config: WorldConfig) -> None:
-        self.one_hot = config.one_hot
-        self.n_neighbours = len(rings(config.sight)) if "neighbours" in config.observe else 0
-        sizes = [4] * self.n_neighbours
-        self._extras: list[int] = []  # which 16-bit quarters of the last word are observed
-        if "position" in config.observe:
-            sizes += [config.width + 1, config.height + 1]
-            self._extras += [0, 1]
-        if "energy" in config.observe:
-            sizes += [ENERGY_LEVELS + 1]
-            self._extras += [2]
-        self.sizes = np.array(sizes, np.int64)
-        self.n_words = self.n_neighbours // 8 + bool(self._extras)
+        self.one_hot, self.features = config.one_hot, _features(config)
+        names, sizes, words, shifts, _ = zip(*self.features, strict=True)
+        self.n_neighbours = names.count("neighbour") // (config.history + 1)  # in one observation
+        self.sizes, self.n_words = np.array(sizes, np.int64), words[-1] + 1
         self.n_indicators = int(self.sizes.sum())
         self._starts = np.cumsum(self.sizes) - self.sizes
-        # Then `observations` copies nothing: it is the views' own memory, read as bytes.
-        self.in_place = not self._extras and not self.one_hot
+        self._places = (8 * np.array(words) + np.array(shifts) // 8).astype(np.uint32)
+        self._masks = np.where(np.array(names) == "neighbour", 0xFF, 0xFFFF).astype(np.uint16)
+        self._bytes = config.observe == ("neighbours",)
+        # Then `codes` copies nothing: it is the views' own memory, read as bytes. A history lives
+        # on in the views, so there a caller who writes to an observation must not reach them.
+        self.in_place = self._bytes and not config.history and not self.one_hot
 
     def space(self) -> spaces.Space:
         if self.one_hot:
@@ -90,12 +130,17 @@ class ObservationLayout:
         return spaces.MultiDiscrete(self.sizes)
 
     def codes(self, views: np.ndarray) -> np.ndarray:
-        """Views (..., words) as codes (..., features): uint8, or int16 with position or energy."""
-        neighbours = views.view(np.uint8)[..., : self.n_neighbours]
-        if not self._extras:
-            return neighbours
-        extras = views.view(np.int16)[..., self.n_neighbours // 2 + self._extras[0] :]
-        return np.concatenate([neighbours, extras[..., : len(self._extras)]], axis=-1)
+        """Views (..., words) as codes (..., features): uint8 for neighbours alone, else int16."""
+        if self._bytes:
+            return views.view(np.uint8) if self.in_place else views.view(np.uint8).copy()
+        quarters = np.ascontiguousarray(views).view(np.uint16).reshape(-1, 4 * self.n_words)
+        out = np.empty((len(quarters), len(self.sizes)), np.int16)
+        _unpack(quarters, self._places, self._masks, out)
+        return out.reshape(*views.shape[:-1], len(self.sizes))
+
+    def holds(self, codes: np.ndarray) -> bool:
+        """Whether these rows of codes are all in the space."""
+        return codes.shape[1:] == self.sizes.shape and ((codes >= 0) & (codes < self.sizes)).all()
 
     def indicators(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         """Views as float32 indicators; all zero where not `shown`."""
@@ -117,10 +162,13 @@ class ObservationLayout:
         if codes.ndim == 2 and codes.shape[1] == self.n_indicators:
             parts = np.split(codes, self._starts[1:], axis=1)
             codes = np.stack([part.argmax(axis=1) for part in parts], axis=1)
-        if codes.shape[1:] != self.sizes.shape or not ((codes >= 0) & (codes < self.sizes)).all():
+        if not self.holds(codes):
             raise ValueError(f"these observations are not in the space {self.space()}")
         views = np.zeros((len(codes), self.n_words), np.uint64)
-        views.view(np.uint8)[:, : self.n_neighbours] = codes[:, : self.n_neighbours]
-        for feature, quarter in enumerate(self._extras, self.n_neighbours):
-            views.view(np.int16)[:, self.n_neighbours // 2 + quarter] = codes[:, feature]
+        if self._bytes:
+            views.view(np.uint8)[:] = codes
+        else:
+            codes = codes.astype(np.uint16)
+            for byte, kept in enumerate((slice(None), self._masks > 0xFF)):
+                views.view(np.uint8)[:, self._places[kept] + byte] = codes[:, kept] >> 8 * byte
         return views

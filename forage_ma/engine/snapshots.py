@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.engine.state import GROUND, OCCUPIED, Outcome, State, StepBuffers
 from forage_ma.maps import FOOD, FREE
 
@@ -25,11 +26,15 @@ def check_shapes(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarra
             raise ValueError(f"its array {name!r} is missing, or of another shape or type")
 
 
-def restore(s: State, out: StepBuffers, saved: Mapping[str, np.ndarray]) -> None:
+def restore(
+    s: State, out: StepBuffers, layout: ObservationLayout, saved: Mapping[str, np.ndarray]
+) -> None:
     """Copy `saved` in, or raise `ValueError` and change nothing."""
     arrays = arrays_of(s, out)
     check_shapes(arrays, saved)
-    if not _could_arise(s._replace(**{name: saved[name] for name in _CHANGING})):
+    views = np.concatenate([saved["step_views"], saved["step_final_views"]])
+    seen = layout.codes(views.reshape(-1, layout.n_words))
+    if not (layout.holds(seen) and _could_arise(s._replace(**{n: saved[n] for n in _CHANGING}))):
         raise ValueError("it holds a state that this world cannot be in")
     for name, array in arrays.items():
         array[...] = saved[name]

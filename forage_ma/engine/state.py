@@ -46,6 +46,7 @@ RULES = _record(
     ("stride", np.uint32),  # cells in a row, margins included
     ("margin", np.uint32),
     ("n_words", np.uint32),  # in a view
+    ("fresh_words", np.uint32),  # view words that hold the present, before those of the history
     ("ring_words", np.uint32),  # view words that hold neighbours
     ("n_agents", np.uint32),
     ("n_actions", np.uint32),
@@ -65,6 +66,7 @@ RULES = _record(
     ("team_reward", np.bool_),
     ("sees_position", np.bool_),
     ("sees_energy", np.bool_),
+    ("sees_last_action", np.bool_),
     ("plain_view", np.bool_),  # the 8 neighbours alone, on a flat map
     ("auto_reset", np.bool_),
     ("solo", np.bool_),  # the episode ends with forager 0's

@@ -7,7 +7,7 @@ import numpy as np
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.intrinsics import eight_around
 from forage_ma.engine.rules import draw_order, play, restart, reward, slots
-from forage_ma.engine.sensing import cell_codes, view_word
+from forage_ma.engine.sensing import LAST_ACTION_SHIFT, cell_codes, view_word
 from forage_ma.engine.state import Outcome, State, StepBuffers
 
 # A step goes over a block of about this many slots in several plain passes. The block stays in
@@ -63,12 +63,18 @@ def _report_plain_views(s: State, out: StepBuffers, first: Unsigned, end: Unsign
 @primitive
 def _report_views(s: State, out: StepBuffers, w: Unsigned) -> None:
     first, end = slots(s, w)
-    words = s.rules[0].n_words
+    rules = s.rules[0]
+    words, fresh = rules.n_words, rules.fresh_words
     for n in range(first, end):
-        for k in range(words):
-            view = view_word(s, w, n, k) if s.outcome[n] != Outcome.NONE else _NOTHING
-            out.final_views[n * words + k] = view
-            out.views[n * words + k] = view if s.alive[n] else _NOTHING
+        at, played = n * words, s.outcome[n] != Outcome.NONE
+        for k in range(fresh):
+            out.final_views[at + k] = view_word(s, w, n, k) if played else _NOTHING
+        if rules.sees_last_action and played:
+            out.final_views[at + fresh - ONE] |= (out.actions[n] + ONE) << LAST_ACTION_SHIFT
+        for k in range(at + fresh, at + words):  # The view before this step becomes the history.
+            out.final_views[k] = out.views[k - fresh]
+        for k in range(at, at + words):
+            out.views[k] = out.final_views[k] if s.alive[n] else _NOTHING
 
 
 @primitive

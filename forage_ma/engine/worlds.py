@@ -164,7 +164,7 @@ class Worlds:
         return {name: array.copy() for name, array in arrays.items()}
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        snapshots.restore(self.state, self.buffers, saved)
+        snapshots.restore(self.state, self.buffers, self.layout, saved)
         self.started = True
 
     def __reduce__(self) -> tuple:

@@ -23,8 +23,8 @@ _EATEN = -1
 
 def memory_optimum(scenario: str | WorldConfig = "woods101", **options: Any) -> float:
     """The least mean steps to the first food; infinite if some start may never get there."""
-    # What comes after the first food does not matter, so neither do the respawn options.
-    world = world_config(world_config(scenario, **options), end_on_food=True)
+    # What comes after the first food does not matter, and a history tells it nothing new.
+    world = world_config(world_config(scenario, **options), end_on_food=True, history=0)
     table = transitions(world)
     if "energy" in world.observe:
         raise ConfigError(

@@ -34,7 +34,7 @@ _UNDERSTOOD = frozenset((
     "fitness_blocked", "fitness_staffed", "fitness_moved", "fitness_food", "fitness_dead",
     "initial_energy", "energy_food", "energy_nomove", "energy_blocked", "energy_staffed",
     "energy_moved", "drop_agents", "end_on_food", "soft_obstacles", "graze", "reward",
-    "team_reward", "observe", "sight", "one_hot",
+    "team_reward", "observe", "sight", "history", "one_hot",
 ))  # fmt: skip
 
 

@@ -25,6 +25,8 @@ class PlainWorld:
         self.energy = [config.initial_energy] * len(starts)
         self.alive = set(range(len(starts)))
         self.time = 0
+        self.last_action = [None] * len(starts)
+        self.past = [[] for _ in starts]  # each forager's earlier features, newest first
 
     def beside(self, forager, dx, dy):
         x, y = self.position[forager][0] + dx, self.position[forager][1] + dy
@@ -64,6 +66,11 @@ class PlainWorld:
     def step(self, actions, order):
         """Give each forager's outcome, fitness and reward. `regrow` then ends the step."""
         config = self.config
+        for forager in order:
+            if config.history:
+                past = [self.features(forager), *self.past[forager]]
+                self.past[forager] = past[: config.history]
+            self.last_action[forager] = actions[forager]
         moves = {forager: self.move(forager, config.moves[actions[forager]]) for forager in order}
         rewards = {i: move[1 if config.reward == "fitness" else 2] for i, move in moves.items()}
         if config.team_reward:
@@ -93,8 +100,9 @@ class PlainWorld:
             return 3
         return 0 if self.ground.get(cell, "O") == "O" else 2 if cell in self.food else 1
 
-    def observation(self, forager):
-        config, features = self.config, []  # (value, how many values there are)
+    def features(self, forager):
+        """What a forager observes now, each as (value, how many values there are)."""
+        config, features = self.config, []
         if "neighbours" in config.observe:
             offsets = sight_offsets(config.sight)
             features += [(self.code(self.beside(forager, *offset)), 4) for offset in offsets]
@@ -104,6 +112,15 @@ class PlainWorld:
         if "energy" in config.observe:
             level = math.ceil(Fraction(8 * self.energy[forager], config.initial_energy))
             features += [(min(max(level, 1), 8), 9)]
+        if "last_action" in config.observe:
+            action = self.last_action[forager]
+            features += [(0 if action is None else action + 1, len(config.moves) + 1)]
+        return features
+
+    def observation(self, forager):
+        config, now, past = self.config, self.features(forager), self.past[forager]
+        before_the_start = [(0, size) for _, size in now] * (config.history - len(past))
+        features = [*now, *(feature for earlier in past for feature in earlier), *before_the_start]
         if config.one_hot:
             return [int(i == value) for value, size in features for i in range(size)]
         return [value for value, _ in features]

@@ -39,7 +39,7 @@ def worlds(draw):
     for outcome in _OUTCOMES:
         options[f"fitness_{outcome}"] = random.integers(-20, 20) / 4
         options[f"energy_{outcome}"] = random.integers(-2, 6)
-    senses = st.sampled_from(["neighbours", "position", "energy"])
+    senses = st.sampled_from(["neighbours", "position", "energy", "last_action"])
     return WorldConfig(
         map="|".join(map("".join, cells)),
         moves=random.permutation(9)[: random.choice([1, 3, 5, 9, 9, 9])],
@@ -51,7 +51,8 @@ def worlds(draw):
         fitness_dead=random.integers(-50, 0),
         initial_energy=random.integers(1, 30),
         reward=draw(st.sampled_from(["fitness", "energy"])),
-        observe=draw(st.just(["neighbours"]) | st.lists(senses, min_size=1, max_size=3)),
+        observe=draw(st.just(["neighbours"]) | st.lists(senses, min_size=1, max_size=4)),
+        history=random.choice([0, 0, 0, 1, 3]),
         sight=draw(st.sampled_from([1, 1, 2, 3])),
         **options,
     )

@@ -36,8 +36,10 @@ def test_pettingzoo_state_test_passes(scenario):
     zoo.state_test(forage_ma.env(scenario), forage_ma.parallel_env(scenario))
 
 
-# The test needs four steps without an ending, but in these two, food may be that near.
-@pytest.mark.parametrize("scenario", sorted(set(forage_ma.SCENARIOS) - {"animat", "textbook"}))
+# The test needs four steps without an ending, but in these, food may be that near.
+@pytest.mark.parametrize(
+    "scenario", sorted(set(forage_ma.SCENARIOS) - {"animat", "woods101", "textbook"})
+)
 def test_pettingzoo_max_cycles_test_passes(scenario):
     forms = {name: partial(getattr(forage_ma, name), scenario) for name in ("env", "parallel_env")}
     zoo.max_cycles_test(SimpleNamespace(**forms))
