@@ -94,6 +94,7 @@ def _collection(source: Any, legend: Mapping[str, str]) -> Grid:
 
 def _text(text: str, legend: Mapping[str, str]) -> Grid:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = re.sub(r"(?m)^ *+```\w*+ *+$", "", text, count=2)  # Markdown's code fence
     if header := _MOVINGAI.search(text, 0, 1_000):
         return _movingai(text, header)
     if "[" not in legend and _PRINTED.match(text):
@@ -221,7 +222,7 @@ def _sheet(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
     if len(rows) < len(lines):
         raise ConfigError("the map has a quotation mark that is not closed in its row")
     if BLANK in legend:
-        return rows
+        return {number: row for number, row in rows.items() if lines[number].strip(" ")}
     # The empty columns to the left and right of a sheet are no cells.
     rows = {number: row for number, row in rows.items() if set(row) - {BLANK}}
     margin = min((_blanks_before(row) for row in rows.values()), default=0)

@@ -59,7 +59,7 @@ TEXTS = {
     "Markdown, headed": ("Wood\n|0|1|2|3|\n|-|-|-|-|\n|O|.|.|F|\n|.|O|.|.|\n|.|.|.|.|", None, OPEN),
     "quoted cells": ('"O",".",".","F"\n".","O",".","."\n"","","",""\n".",".",".","."', None, OPEN),
     "sep=": ("sep=;\nO;.;.;F\n.;O;.;.\n.;.;.;.", None, OPEN),
-    "empty cells": ("O,,,F\n,O,,\n,,,", " =.", OPEN),
+    "empty cells": ("O,,,F\n,O,,\n  \n,,,", " =.", OPEN),
     "words": ("wall,x,x,food\nx,wall,x,x\nx,x,x,x", "wall=O x=. food=F", OPEN),
 }
 SAVINGS = {
@@ -68,6 +68,7 @@ SAVINGS = {
     "lower case": str.lower,
     "upper case": str.upper,
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n") + "\n\n",
+    "fenced": lambda text: f"```text\n{text}\n```",
     "margins": lambda text: "  " + text.replace("\n", " \n  "),
 }
 
