@@ -7,7 +7,7 @@ import forage_ma
 from forage_ma import ConfigError, evaluate_policy, solve
 from forage_ma.reference.exact import METHODS
 from forage_ma.reference.transitions import every_start, why_unsolvable
-from tests.mazes import maze, needs_mazes, optima
+from tests.mazes import OWN_MAZES, maze, needs_mazes, optima, random_walk_mean, shortest_mean
 
 
 @needs_mazes
@@ -19,6 +19,15 @@ def test_every_published_maze_has_its_shortest_and_random_walk_means():
         expected = float(row["shortest_mean"]), float(row["random_walk_mean"])
         found = solution.mean_steps, solution.random_walk_steps
         assert found == pytest.approx(expected, abs=1e-4), name
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+@pytest.mark.parametrize("text", [*OWN_MAZES.values(), "F..O.|.OO..|...OF"])
+def test_our_mazes_have_the_means_of_a_plain_search_and_random_walk(text, wrap, tmp_path):
+    (tmp_path / "maze.txt").write_text(text.replace("|", "\n"))
+    solution = solve("animat", map_file=tmp_path / "maze.txt", wrap=wrap)
+    assert solution.mean_steps == pytest.approx(shortest_mean(text, wrap))
+    assert solution.random_walk_steps == pytest.approx(random_walk_mean(text, wrap))
 
 
 def test_animat_has_wilsons_figures():
