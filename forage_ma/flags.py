@@ -5,10 +5,11 @@ given form a layer, which is how they win over a file without repeating its defa
 """
 
 import argparse
+import io
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, NoReturn
 
@@ -19,65 +20,119 @@ from forage_ma.scenarios import SCENARIOS, resolve
 
 Arguments = Sequence[str] | None
 
+_FLAG = re.compile(r"--[A-Za-z][\w.-]*(?==|$)|-[A-Za-z-]$")
+
 
 class Parser(argparse.ArgumentParser):
-    """Takes `--a_b` for `--a-b`, and answers a misspelt flag with the nearest."""
+    """Takes `--a_b` for `--a-b` and `-1e3` as a value, and answers a typo with the nearest flag."""
 
     def __init__(self, prog: str, description: str | None) -> None:
+        self._flags: list[str] = []
+        self._list_flags: set[str] = set()
         super().__init__(prog, description=description, allow_abbrev=False, usage="%(prog)s [...]")
-        self._negative_number_matcher = re.compile(r"-(\d|\.\d|inf$)")  # -1e3 is no flag.
+
+    # argparse has no public list of a parser's flags, so each way of adding one notes it.
+
+    def add_argument(self, *names: str, **details: Any) -> argparse.Action:
+        return self._noting(super().add_argument)(*names, **details)
+
+    def add_argument_group(self, *args: Any, **details: Any) -> Any:
+        group: Any = super().add_argument_group(*args, **details)
+        group.add_argument = self._noting(group.add_argument)
+        return group
+
+    def add_mutually_exclusive_group(self, **details: Any) -> Any:
+        group: Any = super().add_mutually_exclusive_group(**details)
+        group.add_argument = self._noting(group.add_argument)
+        return group
+
+    def _noting(self, add: Callable[..., argparse.Action]) -> Callable[..., argparse.Action]:
+        def add_argument(*names: str, **details: Any) -> argparse.Action:
+            self._flags += [name for name in names if name.startswith("--")]
+            return add(*names, **details)
+
+        return add_argument
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message} (see --help)")
 
     def read(self, arguments: Arguments) -> argparse.Namespace:
-        words = [
-            re.sub(r"^--[^=]+", lambda flag: flag.group().replace("_", "-"), word)
-            for word in (sys.argv[1:] if arguments is None else arguments)
-        ]
-        known = [flag for flag in self._option_string_actions if flag.startswith("--")]
-        for flag in (word.partition("=")[0] for word in words):
-            if flag.startswith("--") and flag != "--" and flag not in known:
-                group = flag.partition(".")[0] + "."
-                same_group = [name for name in known if name.startswith(group)]
-                in_a_group = [name for name in known if name.endswith(f".{flag[2:]}")]
-                others = [name for name in known if "." not in name]
-                listed = [name for name in same_group if ".no-" not in name]
-                raise unknown("flag", flag, listed or in_a_group or others)
+        words: list[str] = []
+        flag = None  # the flag that a value would belong to
+        for word in sys.argv[1:] if arguments is None else arguments:
+            if found := _FLAG.match(word):
+                name = found.group().replace("_", "-")
+                self._check_flag(name)
+                words.append(name + word[found.end() :])
+                flag = None if "=" in word else name
+            elif flag in self._list_flags:
+                words[-1] += f" {word}" if "=" in words[-1] else f"={word}"
+            elif flag in self._flags and word.startswith("-"):
+                words[-1] += f"={word}"  # Only in this form does argparse take it for a value.
+                flag = None
+            else:
+                words.append(word)
+                flag = None
         return self.parse_args(words)
 
-    def add_options(self, section: str, options: type[Options]) -> None:
-        """A `--section.name` flag for each option. `section_of` collects those that were given."""
+    def _check_flag(self, flag: str) -> None:
+        if len(flag) > 2 and flag not in self._flags:
+            group = flag.partition(".")[0] + "."
+            same_group = [name for name in self._flags if name.startswith(group)]
+            in_a_group = [name for name in self._flags if name.endswith(f".{flag[2:]}")]
+            others = [name for name in self._flags if "." not in name]
+            listed = [name for name in same_group if ".no-" not in name]
+            raise unknown("flag", flag, listed or in_a_group or others)
+
+    def add_options(
+        self, section: str, options: type[Options], shown: Mapping[str, Any] | None = None
+    ) -> None:
+        """A `--section.name` flag for each option. `section_of` collects those that were given.
+
+        The help gives the values of `shown` as the defaults, or else the options' own.
+        """
         group = self.add_argument_group(f"{section} options")
         for name, field in options.model_fields.items():
-            flag = name.replace("_", "-")
+            flag = f"--{section}.{name}".replace("_", "-")
             common: dict[str, Any] = {"dest": f"{section}.{name}", "default": argparse.SUPPRESS}
-            shown = field.default is not None and name != "map"
-            default = f"; default {field.default}" if shown else ""
+            value = field.default if shown is None else shown.get(name)
+            default = "" if value in (None, ()) or name == "map" else f"; default {_typed(value)}"
             text = f"{field.description} ({allowed(field)}{default})".replace("%", "%%")
             if accepts(field, bool):
+                group.add_argument(flag, nargs="?", const=True, metavar="BOOL", help=text, **common)
                 group.add_argument(
-                    f"--{section}.{flag}",
-                    nargs="?",
-                    const=True,
-                    metavar="BOOL",
-                    help=text,
+                    flag.replace(".", ".no-"),
+                    action="store_false",
+                    help=argparse.SUPPRESS,
                     **common,
                 )
-                group.add_argument(
-                    f"--{section}.no-{flag}", action="store_false", help=argparse.SUPPRESS, **common
-                )
+            elif accepts(field, tuple):
+                self._list_flags.add(flag)
+                group.add_argument(flag, nargs="+", metavar="X", help=text, **common)
             else:
-                count = "+" if accepts(field, tuple) else None
-                group.add_argument(
-                    f"--{section}.{flag}", nargs=count, metavar="X", help=text, **common
-                )
+                group.add_argument(flag, metavar="X", help=text, **common)
 
-    def add_world(self, default: str | None) -> None:
-        """`--scenario` and `--world.*`, which `world_of` reads."""
-        names = ", ".join(SCENARIOS) + (f"; default {default}" if default else "")
+    def add_world(self, default: str | None, shown: str | None = None) -> None:
+        """`--scenario` and `--world.*`, which `world_of` reads.
+
+        The help gives the values of the scenario `default`. A command that falls back on a scenario
+        by itself names it as `shown`. With neither, as for a run's own world, it gives none.
+        """
+        scenario = default or shown
+        names = ", ".join(SCENARIOS)
+        if scenario:
+            names += f"; default {scenario}, whose values are the defaults below"
         self.add_argument("--scenario", default=default, metavar="NAME", help=names)
-        self.add_options("world", WorldConfig)
+        self.add_options("world", WorldConfig, dict(resolve(scenario)) if scenario else {})
+
+
+def _typed(value: object) -> str:
+    """A value as a flag takes it."""
+    if isinstance(value, tuple):
+        return (" " if isinstance(value[0], tuple) else ",").join(map(_typed, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def section_of(flags: argparse.Namespace, section: str) -> dict[str, Any]:
@@ -97,6 +152,8 @@ def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
 
     @wraps(body)
     def main(arguments: Arguments = None) -> int:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # A narrow encoding has no '×' or '±'.
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             try:

@@ -90,7 +90,7 @@ def listed(name: str, field: FieldInfo, value: Any) -> Any:
 
 
 def _tidy(name: str, field: FieldInfo, value: Any) -> Any:
-    """Undo what is only spelling: letter case, `5e6` for a count, a list typed as text."""
+    """Undo what is only spelling: letter case, `-5e6` for a whole number, a list typed as text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if accepts(field, tuple):
@@ -100,6 +100,8 @@ def _tidy(name: str, field: FieldInfo, value: Any) -> Any:
     elif isinstance(value, str):
         if accepts(field, Literal):
             return value.strip().lower()
-        if accepts(field, int) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d+", value):
-            return float(value)
+        if accepts(field, int) or accepts(field, float):
+            value = value.strip().replace("\N{MINUS SIGN}", "-")
+            if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):
+                return float(value)
     return value

@@ -1,4 +1,7 @@
+import io
+import re
 import shlex
+import sys
 import warnings
 
 import pytest
@@ -23,6 +26,12 @@ def read(line):
         ("--world.static-food False", {"static_food": False}),
         ("--world.no-static-food", {"static_food": False}),
         ("--world.fitness-dead -1e3", {"fitness_dead": -1000}),
+        ("--world.energy-food -1e3 --world.wrap", {"energy_food": -1000, "wrap": True}),
+        ("--world.energy-food=-.5E+3", {"energy_food": -500}),
+        ("--world.energy-food +2.e1", {"energy_food": 20}),
+        ("--world.energy-food \N{MINUS SIGN}7", {"energy_food": -7}),
+        ("--world.fitness-moved -1e-2", {"fitness_moved": -0.01}),
+        ("--world.map '--F|_*_' --world.legend -=O,_=.", {"map": "OOF|.*."}),
         ("--world.moves 1 3,5", {"moves": (1, 3, 5)}),
         ("--world.observe energy Position", {"observe": ("position", "energy")}),
         ("--world.start-positions 0,1 2,0", {"start_positions": [(0, 1), (2, 0)]}),
@@ -48,6 +57,11 @@ def test_only_given_flags_form_a_layer_and_values_keep_their_underscores():
         ("--world.sight", "--world.sight: expected one argument"),
         ("--world.sight far", "sight must be a whole number from 1 up to 15, not 'far'"),
         ("--world.fitness-dead -inf", "fitness_dead must be a finite number"),
+        ("--world.energy-food -1e-3", "energy_food must be a whole number"),
+        ("--world.energy-food -1e999", "energy_food must be a whole number"),
+        ("--world.start-positions 0,0 -1,0", r"\(-1, 0\) is outside the map"),
+        ("--world.moves --world.wrap", "--world.moves: expected at least one"),
+        ("--world.moves=1,3 5", "unrecognized arguments: 5"),
         ("crowd", "unrecognized arguments: crowd"),
     ],
 )
@@ -87,3 +101,41 @@ def test_a_command_shows_a_warning_as_one_line_and_lets_a_bug_through(capsys):
     assert capsys.readouterr().err == "warning: odd map\n"
     with pytest.raises(ZeroDivisionError):
         command(lambda arguments: 1 // 0)([])
+
+
+def test_the_flags_of_groups_are_known_too():
+    parser = Parser("forage", None)
+    parser.add_mutually_exclusive_group().add_argument("--save-as")
+    parser.add_argument_group("more").add_argument("--rate", type=float)
+    assert vars(parser.read(["--save_as", "a_b", "--rate", "-1e-3"])) == {
+        "save_as": "a_b",
+        "rate": -0.001,
+    }
+
+
+def defaults_in_help(*arguments, **keywords):
+    parser = Parser("forage", None)
+    parser.add_world(*arguments, **keywords)
+    entries = " ".join(parser.format_help().split()).split(" --world.")[1:]
+    found = [re.fullmatch(r"(\S+) .*; default (.*)\)", entry) for entry in entries]
+    return {entry[1]: entry[2] for entry in found if entry}
+
+
+def test_help_shows_the_values_that_a_run_uses():
+    shown = defaults_in_help(None, shown="regrow")
+    assert (shown["n-agents"], shown["fitness-food"], shown["respawn-delay"]) == ("8", "100", "20")
+    assert defaults_in_help("regrow") == shown and defaults_in_help(None) == {}
+
+
+@pytest.mark.parametrize("scenario", ["famine", "textbook"])
+def test_the_defaults_in_help_can_be_typed_back(scenario):
+    line = " ".join(f"--world.{flag} {value}" for flag, value in defaults_in_help(scenario).items())
+    world = world_config(scenario)
+    assert world_of(read(f"--world.map '{world.map}' {line}")) == world
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("ascii", "5?5 ? ?"), ("cp1251", "5?5 ± я")])
+def test_output_in_a_narrow_encoding_loses_only_what_it_lacks(encoding, shown, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+    assert command(lambda arguments: print("5×5 ± я", end="", flush=True))([]) == 0
+    assert sys.stdout.buffer.getvalue().decode(encoding) == shown
