@@ -9,24 +9,31 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from train.report.records import MEASURES, SHARES, Record
+from train.report.records import MEASURES, SHARES, Record, scaled
 from train.runs.settings import settings_of
 
 
 def record(label, seed, earned, scenario="regrow", scale=(0, 100), algorithm="ppo", **config):
-    """A run that earned this return, where random and nearest_food earn `scale`."""
+    """A run that earned this return, where random and nearest_food earn `scale`.
+
+    Beside its settings, `config` may hold more `references` with their returns, and `measures`.
+    """
+    references, measures = config.pop("references", {}), config.pop("measures", {})
     settings = settings_of(None, {"scenario": scenario, "seed": seed, "steps": 1000} | config)
     low, high = scale
     returns = {"sampled": earned, "greedy": earned / 2, "random": low, "nearest_food": high}
-    scores = {
-        player: dict.fromkeys(MEASURES + SHARES, 0.2)
-        | {"return": value, "score": (value - low) / (high - low) if high > low else np.nan}
-        for player, value in returns.items()
-    }
+    plain = dict.fromkeys(MEASURES + SHARES, 0.2) | measures
+    returns |= references
+    scores = scaled({player: plain | {"return": value} for player, value in returns.items()})
     name = f"{algorithm}-{label}-{seed}-{earned}"
     curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned]])
     path = Path(scenario, str(hash(repr(config))), name)
     return Record(path, name, algorithm, label, "shared", settings, "", 1000, 1.0, scores, curve)
+
+
+def seeds(label, earned, count=10, **more):
+    """Runs that earned this return, and one more with each seed."""
+    return [record(label, seed, earned + seed, **more) for seed in range(count)]
 
 
 def wait_for(condition, seconds=240):

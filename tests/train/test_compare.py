@@ -89,12 +89,20 @@ def test_the_report_names_its_terms_and_figures_and_no_absolute_path(finished):
     out = finished / "out"
     text = (out / "report.md").read_text("utf-8")
     assert "3,000 steps a run, 2 test episodes" in text
-    assert "Fewer than 10 seeds" in text
+    assert text.index("this may be luck") < text.index("Fewer than 10 seeds") < text.index("| ---")
+    assert "seeds.csv" in text
     assert f"forage_ma {forage_ma.__version__}" in text
     figures = {f"figures/{path.name}" for path in (out / "figures").iterdir()}
     assert set(re.findall(r"figures/[^)]+", text)) == figures != set()
     for name in "report.md", "report.html", "seeds.csv":
         assert finished.name not in (out / name).read_text("utf-8")
+
+
+def test_the_page_replays_each_whole_episode_of_the_runs_that_have_a_policy(finished):
+    text = (finished / "out/report.html").read_text("utf-8")
+    episodes = [json.loads(found) for found in re.findall("data-episode='(.*?)'", text)]
+    assert [len(episode["frames"]) for episode in episodes] == [11, 11]
+    assert re.findall(r'data-symbol="(.)"', text)[:2] == ["O", "F"]
 
 
 def test_a_job_gives_the_same_run_as_the_single_command(here):
@@ -120,7 +128,8 @@ def test_a_report_without_its_runs_is_made_afresh(here, capsys):
     assert compare(*words.split()) == 0
     assert {row["world"] for row in rows(here / "out")} == {"famine, max_cycles=10"}
     assert [path.name for path in here.glob("out/figures/*crowd*")] == []
-    assert re.search(r"zcs \(independent\) +1 ", capsys.readouterr().out)
+    finding = r"famine, max_cycles=10: With only 1 seed, this may be luck"
+    assert re.search(rf"(?s){finding}.*zcs \(independent\) +1 ", capsys.readouterr().out)
 
 
 def test_a_failed_run_is_reported_and_the_others_are_kept(here, published, monkeypatch, capsys):
@@ -179,20 +188,3 @@ def test_two_comparisons_cannot_share_a_folder(here, capsys):
     with locked(here / "out/runs"):
         assert compare("--resume", "--out", "out") == 1
     assert "in use" in capsys.readouterr().err
-
-
-@pytest.mark.heavy
-def test_the_page_stands_alone_in_a_browser(finished, tmp_path, browser):
-    alone = shutil.copyfile(finished / "out/report.html", tmp_path / "alone.html")
-    browser.get(alone.as_uri())
-    ask = browser.execute_script
-    images = ask("return [...document.images].map(i => [i.src.slice(0, 14), i.naturalWidth > 0])")
-    assert images == [["data:image/png", True]] * 2 + [["data:image/gif", True]] * 2
-    assert f"{NAME} (sharing not stated)" in browser.find_element("tag name", "table").text
-    assert browser.find_elements("css selector", "i, script") == []
-    assert ask("return performance.getEntriesByType('resource').length") == 0
-    assert browser.get_log("browser") == []
-    browser.find_element("link text", "Method").click()
-    assert ask("return document.querySelector(':target').textContent") == "Method"
-    browser.set_window_size(500, 800)
-    assert ask("return document.documentElement.scrollWidth <= innerWidth")

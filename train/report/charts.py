@@ -1,192 +1,163 @@
-"""A comparison's figures and replays, as small files."""
+"""A comparison's figures. Each is one panel, narrow enough to be read on a phone."""
 
-import io
 import textwrap
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
-from PIL import Image
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from forage_ma.render import palette
-from forage_ma.render.frames import write_gif
-from train.learners import load_policy
-from train.report.comparison import MOST_SHOWN, Entry, Ranking
-from train.report.pictures import replay_scenes
-from train.report.records import OUTCOMES, SHARES, Record
+from train.report.looks import COLOURS, MATPLOTLIB, Look
+from train.report.ranking import Ranking
+from train.report.records import Record
 from train.report.statistics import Estimate, iqm
 
 MOST_ROWS = 24
-_WIDTH, _DPI = 10.0, 120
-_POINTS, _BAND_RESAMPLES = 80, 1_000
-_REPLAY_STEPS, _REPLAY_SIZE = 30, (500, 160)
-# The palette's yellow is too faint for a line, and its black is the references'.
-_COLOURS = (*palette.SERIES[:5], palette.GREEN)
-_DASHES = ("-", "--", "-.", ":")
-_OUTCOME_COLOURS = palette.SKY, palette.OBSTACLE, palette.VERMILLION, palette.FOOD, palette.GRID
-_REFERENCE_DASHES = {"nearest_food": (0, (6, 3)), "random": (0, (1, 2))}
+_WIDTH, _LINE = 4.0, 0.165  # inches: of a figure, and from one line of text to the next
+_POINTS, _BAND_RESAMPLES = 60, 1_000
+_OUTCOME_COLOURS = {
+    "nomove": palette.SKY,
+    "blocked": COLOURS[-1],
+    "staffed": palette.VERMILLION,
+    "food": palette.FOOD,
+    "moved": palette.GRID,
+    "heavy": palette.BLUE,
+    "lone": palette.ORANGE,
+}
+_RANDOM: dict[str, Any] = {"color": palette.INK, "lw": 0.9, "ls": (0, (1, 2))}
+_BEST: dict[str, Any] = _RANDOM | {"ls": (0, (6, 3))}
 
 
-def scores_figure(ranking: Ranking, labels: Sequence[str]) -> Figure:
-    """Each learner's runs, IQM and interval; in one world, also what its moves came to.
+class Curve(NamedTuple):
+    steps: np.ndarray  # that all the runs logged
+    seconds: np.ndarray  # the median taken to get there
+    returns: Estimate
 
-    `labels` are all those of the report, whose order gives each learner its colour.
-    """
-    entries = ranking.entries[:MOST_ROWS]
-    names = [_wrapped(entry.label, 40) for entry in entries]
-    row = max(0.42, 0.17 * (1 + max(name.count("\n") for name in names)) + 0.08)
-    figure = _figure(ranking.title, 1.55 + row * len(entries))
-    one_world = len(entries[0].strata) == 1
-    panels = figure.subplots(1, 1 + one_world, width_ratios=[3, 2][: 1 + one_world], squeeze=False)
-    axes, measure = panels[0, 0], "score" if ranking.scaled else "return"
-    for y, entry in enumerate(entries):
-        colour = _style(entry, ranking, labels)[0]
+
+@rc_context(MATPLOTLIB)
+def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
+    """Each learner's runs, IQM and interval."""
+    measure = ranking.measure
+    keys = {
+        "sampled": Line2D([], [], color=palette.INK, marker="o", ls=""),
+        "greedy": Line2D([], [], color=palette.INK, marker="o", ls="", mfc=palette.WHITE),
+        "one run": Line2D([], [], color=palette.INK, marker="|", ls=""),
+        "random": Line2D([], [], **_RANDOM),
+        ranking.best_reference: Line2D([], [], **_BEST),
+    }
+    figure, axes = _rows(ranking, keys)
+    for y, entry in enumerate(ranking.entries[:MOST_ROWS]):
+        colour = looks[entry.label].colour
         for play, at, face in ("sampled", y - 0.17, colour), ("greedy", y + 0.2, palette.WHITE):
             runs = np.concatenate(entry.values(measure, play))
             value, low, high = entry.iqm(measure, play)
             axes.plot(runs, np.full(len(runs), at), "|", color=colour, ms=7, mew=0.7, alpha=0.7)
             axes.plot([low, high], [at, at], color=colour, lw=3, solid_capstyle="butt")
-            axes.plot(value, at, "o", ms=6, mec=palette.INK, mfc=face, mew=0.9)
-    for name, measures in ranking.references.items():
-        axes.axvline(measures[measure], color=palette.INK, lw=0.9, ls=_REFERENCE_DASHES[name])
-    axes.set_yticks(range(len(entries)), names, parse_math=False)
-    axes.set_ylim(len(entries) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
-    scale = "score: random is 0, nearest_food is 1" if ranking.scaled else "return in the test"
-    _tidy(axes, scale, "x")
-    keys = [
-        Line2D([], [], color=palette.INK, marker="o", lw=2, label="sampled"),
-        Line2D([], [], color=palette.INK, marker="o", lw=2, mfc=palette.WHITE, label="greedy"),
-        Line2D([], [], color=palette.INK, marker="|", ls="", label="one run"),
-    ]
-    _legend_above(axes, keys)
-    if one_world:
-        _outcomes(panels[0, 1], entries)
+            axes.plot(value, at, "o", ms=5, mec=palette.INK, mfc=face, mew=0.8)
+    for value, look in zip(ranking.scale(measure), (_RANDOM, _BEST), strict=True):
+        axes.axvline(value, **look)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
+    axes.set_xlabel(f"{measure} in the test")
     return figure
 
 
-def _outcomes(axes: Axes, entries: list[Entry]) -> None:
-    left, keys = np.zeros(len(entries)), []
-    for outcome, share, colour in zip(OUTCOMES, SHARES, _OUTCOME_COLOURS, strict=True):
-        widths = [entry.mean(share) for entry in entries]
-        keys.append(axes.barh(range(len(entries)), widths, 0.6, left, color=colour, label=outcome))
+@rc_context(MATPLOTLIB)
+def outcomes_figure(world: Ranking) -> Figure:
+    """What each learner's moves came to."""
+    colours = {name: _OUTCOME_COLOURS.get(name, palette.PURPLE) for name in world.outcomes}
+    keys = {name: Line2D([], [], color=c, marker="s", ms=8, ls="") for name, c in colours.items()}
+    figure, axes = _rows(world, keys)
+    entries = world.entries[:MOST_ROWS]
+    left = np.zeros(len(entries))
+    for outcome, colour in colours.items():
+        widths = np.array([entry.means.get(f"{outcome}_share", 0) for entry in entries])
+        axes.hlines(range(len(entries)), left, left + widths, colour, lw=14, capstyle="butt")
         left += widths
-    axes.set(xlim=(0, 1), ylim=(len(entries) - 0.5, -0.5), yticks=[])
+    axes.set(xlim=(0, 1), xticks=[0, 0.5, 1], xlabel="share of moves")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    _tidy(axes, "outcomes of moves in sampled play", "x")
-    _legend_above(axes, keys)
-
-
-def curves_figure(ranking: Ranking, labels: Sequence[str]) -> Figure | None:
-    """Return in training against steps and against seconds, if any learner logged it."""
-    logged = [entry for entry in ranking.entries if all(run.curve.size for run in entry.runs)]
-    if not logged:
-        return None
-    names = [_wrapped(entry.label, 54) for entry in logged[:MOST_SHOWN]]
-    columns = 3 if max(map(len, names)) < 32 else 2
-    lines = -(-(len(names) + 2) // columns) * (1 + max(name.count("\n") for name in names))
-    figure = _figure(ranking.title, 3.5 + 0.19 * lines)
-    by_steps, by_seconds = figure.subplots(1, 2, sharey=True)
-    keys = []
-    for entry in logged[:MOST_SHOWN]:
-        steps, seconds, (value, low, high) = learning_curve(entry.runs)
-        colour, dashes = _style(entry, ranking, labels)
-        marker = "o" if len(steps) == 1 else ""
-        for axes, x in (by_steps, steps), (by_seconds, seconds):
-            axes.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
-            (line,) = axes.plot(x, value, color=colour, ls=dashes, lw=1.6, marker=marker)
-        keys.append(line)
-    floor, top = ranking.references["random"]["return"], by_steps.get_ylim()[1]
-    for name, measures in ranking.references.items():
-        look: dict = {"color": palette.INK, "lw": 0.9, "ls": _REFERENCE_DASHES[name]}
-        # A line far above all the learners would press their curves flat.
-        far = ranking.scaled and 0 < 3 * (top - floor) < measures["return"] - floor
-        for axes in () if far else (by_steps, by_seconds):
-            axes.axhline(measures["return"], **look)
-        keys.append(Line2D([], [], **look))
-        names.append(f"{name}: {measures['return']:,.0f}, off the chart" if far else name)
-    by_steps.set_xlim(left=0)
-    by_steps.xaxis.set(major_locator=MaxNLocator(6), major_formatter=EngFormatter(sep=""))
-    by_steps.set_ylabel("return per forager in training", fontsize=10)
-    _seconds_axis(by_seconds)
-    _tidy(by_steps, "steps of living foragers", "both")
-    _tidy(by_seconds, "seconds of training (log scale)", "both")
-    legend = figure.legend(
-        keys, names, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
     return figure
 
 
-def learning_curve(runs: Sequence[Record]) -> tuple[np.ndarray, np.ndarray, Estimate]:
-    """Steps that all the runs logged, the median seconds taken to get there, and the IQM return."""
+def learning_curve(runs: Sequence[Record]) -> Curve:
     first, last = max(run.curve[0, 0] for run in runs), min(run.curve[0, -1] for run in runs)
     steps = np.linspace(first, last, _POINTS if last > first else 1)
     seconds, returns = (
         np.array([np.interp(steps, run.curve[0], run.curve[row]) for run in runs]) for row in (1, 2)
     )
-    return steps, np.median(seconds, axis=0), iqm([returns.T], _BAND_RESAMPLES)
+    return Curve(steps, np.median(seconds, axis=0), iqm([returns.T], _BAND_RESAMPLES))
 
 
-def _seconds_axis(axes: Axes) -> None:
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(min(low, high / 10), high)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
-    axes.xaxis.set(major_formatter=lambda value, _: f"{value:g}", minor_formatter=NullFormatter())
-
-
-def png(figure: Figure) -> bytes:
-    """In 256 colours, which takes a third of the bytes."""
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
-    image, file = Image.frombytes("RGBA", size, pixels).convert("RGB"), io.BytesIO()
-    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "PNG", optimize=True)
-    return file.getvalue()
-
-
-def replay(run: Record) -> bytes:
-    """A GIF of the start of the run's first test episode."""
-    scenes, file = (
-        list(islice(replay_scenes(load_policy(run.path)), _REPLAY_STEPS + 1)),
-        io.BytesIO(),
-    )
-    write_gif(scenes, file, size=_REPLAY_SIZE)
-    return file.getvalue()
-
-
-def _style(entry: Entry, ranking: Ranking, labels: Sequence[str]) -> tuple[str, str]:
-    """The same in every figure if there are colours enough, and otherwise by rank."""
-    order = labels if len(labels) <= len(_COLOURS) else [each.label for each in ranking.entries]
-    dashes, colour = divmod(order.index(entry.label), len(_COLOURS))
-    return _COLOURS[colour], _DASHES[dashes % len(_DASHES)]
-
-
-def _figure(title: str, height: float) -> Figure:
-    title = _wrapped(title, 100)
-    size = _WIDTH, height + 0.2 * title.count("\n")
-    figure = Figure(size, _DPI, facecolor=palette.WHITE, layout="constrained")
-    figure.suptitle(title, fontsize=12, parse_math=False)
+@rc_context(MATPLOTLIB)
+def curves_figure(
+    world: Ranking, curves: Mapping[str, Curve], looks: Mapping[str, Look], against: str
+) -> Figure:
+    """The return in training, against "steps" or "seconds"."""
+    lines: dict[str, dict[str, Any]] = {
+        name: {"color": looks[name].colour, "ls": looks[name].dashes, "lw": 1.5} for name in curves
+    }
+    floor, ceiling = world.scale("return")
+    top = max(np.max(curve.returns.value) for curve in curves.values())
+    # A line far above all the learners would press their curves flat.
+    far = world.scaled and 0 < 3 * (top - floor) < ceiling - floor
+    best = world.best_reference + f": {ceiling:,.0f}, off the chart" * bool(far)
+    keys = {best: _BEST, "random": _RANDOM} | lines
+    figure, axes = _panel(world.title, 2.9, {n: Line2D([], [], **k) for n, k in keys.items()})
+    for name, curve in curves.items():
+        x, (value, low, high) = getattr(curve, against), curve.returns
+        axes.fill_between(x, low, high, color=looks[name].colour, alpha=0.2, lw=0)
+        axes.plot(x, value, marker="o" if len(x) == 1 else "", **lines[name])
+    axes.axhline(floor, **_RANDOM)
+    if not far:
+        axes.axhline(ceiling, **_BEST)
+    axes.set_ylabel("return in training")
+    axes.grid()
+    if against == "steps":
+        axes.set(xlim=(0, None), xlabel="steps of living foragers")
+        axes.xaxis.set(major_locator=MaxNLocator(5), major_formatter=EngFormatter(sep=""))
+    else:
+        _seconds_axis(axes)
     return figure
 
 
+def _seconds_axis(axes: Axes) -> None:
+    axes.set(xscale="log", xlabel="seconds of training (log scale)")
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, high / 10), high)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 50 else (1,)))
+    axes.xaxis.set(major_formatter=lambda value, _: f"{value:g}", minor_locator=NullLocator())
+
+
+def _rows(ranking: Ranking, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
+    """A panel with a row for each learner."""
+    names = [_wrapped(entry.label, 20) for entry in ranking.entries[:MOST_ROWS]]
+    row = _LINE * max(2, *map(_n_lines, names)) + 0.04
+    figure, axes = _panel(ranking.title, 0.55 + row * len(names), keys)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def _panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
+    """Axes of about this height, between a title and a legend that take what room they need."""
+    title, names = _wrapped(title, 40), [_wrapped(name, 44) for name in keys]
+    longest = max(map(len, names))
+    columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
+    lines = _n_lines(title) + -(-sum(map(_n_lines, names)) // columns)
+    figure = Figure((_WIDTH, height + _LINE * lines + 0.2), layout="constrained")
+    figure.suptitle(title)
+    figure.legend(list(keys.values()), names, loc="outside lower center", ncols=columns)
+    return figure, figure.subplots()
+
+
 def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=6, break_on_hyphens=False)
+    return textwrap.fill(text, width, max_lines=8, break_on_hyphens=False)
 
 
-def _tidy(axes: Axes, across: str, grid: str) -> None:
-    axes.set_xlabel(across, fontsize=10)
-    axes.tick_params(labelsize=9)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis=grid, color=palette.GRID, lw=0.6)  # type: ignore[arg-type]
-    axes.set_axisbelow(True)
-
-
-def _legend_above(axes: Axes, keys: list) -> None:
-    place: dict = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0.1}
-    axes.legend(handles=keys, ncols=3, frameon=False, fontsize=9, columnspacing=1.2, **place)
+def _n_lines(text: str) -> int:
+    return 1 + text.count("\n")

@@ -1,83 +1,18 @@
 """Runs sorted into what may be compared: by world, and there by learner, budget and test."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import TypeVar
-
-import numpy as np
 
 from forage_ma.scenarios import resolve
 from train.learners import ALGORITHMS
-from train.report.naming import counted, distinctions
+from train.report.naming import counted, distinctions, listed
+from train.report.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.records import Record
-from train.report.statistics import Estimate, improvement, iqm
 
-ENOUGH_SEEDS = 10
-MOST_SHOWN = 8  # learners in a world's curves, pairings and replays
-_NARROW_SCALE = 0.05
+_NARROW_SCALE, _MOST_NAMED = 0.05, 12
 T = TypeVar("T")
-
-
-@dataclass
-class Entry:
-    """One learner's runs: a list for each world, of which only `overall` has more than one."""
-
-    label: str
-    strata: list[list[Record]]
-    _estimates: dict[tuple[str, str], Estimate] = field(default_factory=dict)
-
-    @property
-    def runs(self) -> list[Record]:
-        return [run for stratum in self.strata for run in stratum]
-
-    @property
-    def seeds(self) -> int:
-        return len(self.strata[0])
-
-    def values(self, measure: str, play: str = "sampled") -> list[np.ndarray]:
-        return [np.array([run.scores[play][measure] for run in runs]) for runs in self.strata]
-
-    def iqm(self, measure: str, play: str = "sampled") -> Estimate:
-        if (measure, play) not in self._estimates:
-            self._estimates[measure, play] = iqm(self.values(measure, play))
-        return self._estimates[measure, play]
-
-    def mean(self, measure: str) -> float:
-        return float(np.concatenate(self.values(measure)).mean())
-
-    def beats(self, other: "Entry") -> Estimate:
-        return improvement(self.values("return"), other.values("return"))
-
-
-@dataclass
-class Ranking:
-    """The learners of one world, or of all, with the best first."""
-
-    title: str
-    entries: list[Entry]
-
-    @property
-    def runs(self) -> list[Record]:
-        return [run for entry in self.entries for run in entry.runs]
-
-    @property
-    def references(self) -> dict[str, dict[str, float]]:
-        """The reference foragers' measures, from the run that tested them longest."""
-        run = max(self.runs, key=lambda run: run.settings.eval_episodes)
-        return {name: run.scores[name] for name in ("nearest_food", "random")}
-
-    @property
-    def scaled(self) -> bool:
-        return all(math.isfinite(run.scores["sampled"]["score"]) for run in self.runs)
-
-    @property
-    def terms(self) -> str:
-        budgets = _each(run.budget for run in self.runs)
-        tests = _each(counted(run.settings.eval_episodes, "test episode") for run in self.runs)
-        return f"{' or '.join(budgets)} a run, {' or '.join(tests)}"
 
 
 class Comparison:
@@ -88,15 +23,16 @@ class Comparison:
         if names := list(missing):
             self.warnings.append(
                 f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
-                f"flatter their learners. Left out: {_some(names)}."
+                f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
             )
         once = {run.path.resolve(): run for run in records}.values()
         worlds = _grouped(once, lambda run: (run.settings.world, run.others))
         self.worlds = [self._ranking(runs) for runs in worlds]
         self.overall = _overall(self.worlds)
+        self.everything = Ranking("", [entry for world in self.worlds for entry in world.entries])
         for world in self.worlds:
             self.warnings += (f"{world.title}: {doubt}" for doubt in _doubts(world))
-        seeds = [entry.seeds for world in self.worlds for entry in world.entries]
+        seeds = [entry.seeds for entry in self.everything.entries]
         if min(seeds) < ENOUGH_SEEDS:
             self.warnings.append(
                 f"Fewer than {ENOUGH_SEEDS} seeds (as few as {min(seeds)}): bootstrap intervals "
@@ -119,14 +55,14 @@ class Comparison:
                     mark.append(f"algorithm={first.algorithm}")
                 label = ", ".join([first.label, *mark, *(term(first) for term in unequal)])
                 entries.append(Entry(label, [self._one_per_seed(variant, f"{title}: {label}")]))
-        return Ranking(title, sorted(entries, key=lambda entry: -entry.iqm("return").value))
+        return Ranking(title, entries).ranked()
 
     def _one_per_seed(self, runs: list[Record], whose: str) -> list[Record]:
         seeds = _grouped(runs, lambda run: run.settings.seed)
         if repeats := [run.name for same in seeds for run in same[1:]]:
             self.warnings.append(
                 f"{whose} has the same seed more than once, which is no new evidence. The first "
-                f"of each counts. Left out: {_some(repeats)}."
+                f"of each counts. Left out: {listed(repeats, most=_MOST_NAMED)}."
             )
         return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
 
@@ -146,8 +82,7 @@ def _overall(worlds: list[Ranking]) -> Ranking | None:
     if not all(_alike([entry.runs[0] for entry in same]) for same in learners):
         return None
     entries = [Entry(same[0].label, [entry.runs for entry in same]) for same in learners]
-    entries.sort(key=lambda entry: -entry.iqm("score").value)
-    return Ranking(f"All {len(worlds)} scenarios", entries)
+    return Ranking(f"All {len(worlds)} scenarios", entries).ranked()
 
 
 def _alike(runs: list[Record]) -> bool:
@@ -181,16 +116,16 @@ def _doubts(world: Ranking) -> Iterator[str]:
     if any(len({run.scores["random"]["return"] for run in same}) > 1 for same in tests):
         yield "the runs disagree on what random earns, so different versions may have made them."
     if not world.scaled:
-        yield "nearest_food earns no more than random, so there is no scale for a score."
+        yield f"{world.best_reference} earns no more than random, so there is no scale for a score."
     elif _narrow(world):
         yield (
-            "random earns nearly as much as nearest_food, so scores say little here. Look at the "
-            "steps per episode."
+            f"random earns nearly as much as {world.best_reference}, so scores say little here. "
+            "Look at the steps per episode."
         )
 
 
 def _narrow(world: Ranking) -> bool:
-    high, low = (measures["return"] for measures in world.references.values())
+    low, high = world.scale("return")
     return high - low < _NARROW_SCALE * abs(high)
 
 
@@ -214,7 +149,3 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def _each(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(texts))
-
-
-def _some(names: list[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -1,121 +1,182 @@
-"""What a comparison's report says, in order."""
+"""What a comparison's report says, in order: the findings, one table, and then the detail."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from train.learners import ALGORITHMS
+from matplotlib.figure import Figure
+
 from train.report import charts, tables
-from train.report.comparison import MOST_SHOWN, Comparison, Ranking
-from train.report.document import Heading, Paragraph, Part, Picture, Replays, Warnings
-from train.report.naming import counted, file_name
-from train.report.statistics import RESAMPLES
-from train.runs.folder import RunError
-
-_MOST_COLUMNS = 6  # worlds in the headline table
-_SCORES = (
-    "A score is a run's return in sampled play, scaled so that the random forager gets 0 and "
-    "nearest_food, which sees the whole map, gets 1. Each figure is the interquartile mean (IQM) "
-    "over seeds, with its 95% interval. A shared policy serves all foragers; independent ones "
-    "have one each."
+from train.report.comparison import Comparison
+from train.report.document import (
+    Chart,
+    Charts,
+    Findings,
+    Heading,
+    Paragraph,
+    Part,
+    Section,
+    Warnings,
 )
+from train.report.findings import findings
+from train.report.looks import Look, looks, svg
+from train.report.naming import counted, file_name, listed
+from train.report.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Ranking
+from train.report.records import EXTRAS
+from train.report.replays import replays
+from train.report.statistics import RESAMPLES
+
 _METHOD = (
     "A budget counts the moves of living foragers. Within a world, every learner has the same "
-    "observations and is tested on the same episodes, which no training meets. Sampled play is "
-    "the learner's own final behaviour; greedy play takes its best action. Return and food are "
-    "per forager and episode.",
-    "The IQM is the mean of the runs without the best quarter and the worst. Intervals are "
-    f"percentile bootstrap intervals from {RESAMPLES:,} resamples of the seeds, drawn separately "
-    "for each learner and world. The probability of improvement is the chance that a run of one "
-    "learner earns more than a run of another, with ties counting half.",
-    "Curves show the IQM of the return in training, exploration included, with its interval. "
-    "Seconds are those of training alone, the median over seeds, and depend on the machine and "
-    "on what else it ran.",
+    "observations and is tested on the same episodes, which no training meets. A shared policy "
+    "serves all foragers; independent ones have one each.",
+    "The interquartile mean (IQM) is the mean of the runs without the best quarter and the worst. "
+    f"Intervals are 95% percentile bootstrap intervals from {RESAMPLES:,} resamples of the seeds, "
+    "drawn separately for each learner and world.",
+    "Two learners are told apart if the interval of the difference between their IQMs lies above "
+    f"0, and each has {FEWEST_SEEDS} seeds or more. Below {ENOUGH_SEEDS} seeds that is only a "
+    "hint. No interval is corrected for the number of learners compared, and learners that cannot "
+    "be told apart may still differ.",
+    "Seconds are those of training alone, the median over seeds, and depend on the machine and on "
+    "what else it ran.",
 )
 
 
 def contents(comparison: Comparison) -> Iterator[Part]:
-    worlds, overall = comparison.worlds, comparison.overall
-    labels = sorted({entry.label for world in worlds for entry in world.entries})
-    runs = [run for world in worlds for run in world.runs]
-    everything = Ranking("", [entry for world in worlds for entry in world.entries])
+    worlds, overall, everything = comparison.worlds, comparison.overall, comparison.everything
+    # The best come first, so that any which must repeat a look are those that no curve shows.
+    ranked = sorted((n, e.label, e.family) for w in worlds for n, e in enumerate(w.entries))
+    styles = looks({label: family for _, label, family in ranked})
     yield Paragraph(
-        f"{counted(len(runs), 'run')} of {counted(len(labels), 'learner')} in "
-        f"{counted(len(worlds), 'world')}: {everything.terms}."
+        f"{counted(len(everything.runs), 'run')} of {counted(len(styles), 'learner')} in "
+        f"{counted(len(worlds), 'world')}: {everything.terms}. {scale(comparison)}"
     )
+    yield Findings(findings(comparison))
     if comparison.warnings:
         yield Warnings(comparison.warnings)
-    yield Paragraph(_SCORES)
-    if 1 < len(worlds) <= _MOST_COLUMNS:
-        yield tables.headline_table(comparison)
+    yield from _scores(comparison)
     if overall:
-        yield Heading(overall.title)
-        yield Paragraph(
-            "Each run is scaled in its own world, and each world is resampled on its own. The IQM "
-            "is that of all these scores; the probability of improvement is the mean over worlds."
-        )
-        yield _scores_picture(overall, labels, "all")
-        yield from _improvement(overall)
+        yield Section(overall.title, list(_overall(overall, styles)))
     for number, world in enumerate(worlds, 1):
         scenario = world.runs[0].settings.scenario
-        name = scenario if world.title == scenario else file_name(scenario, str(number))
-        yield from _world(world, labels, name)
-    yield Heading("Method")
-    yield from map(Paragraph, _METHOD)
-    yield Paragraph(f"Made with {'; and with '.join(sorted({run.versions for run in runs}))}.")
-    if (options := tables.options_table(comparison)).rows:
-        yield options
+        name = file_name(scenario, *[str(number)] * (world.title != scenario))
+        yield Section(world.title, list(_world(world, styles, name)))
+    yield Section("Method", list(_method(comparison)))
 
 
-def _world(ranking: Ranking, labels: list[str], name: str) -> Iterator[Part]:
-    world = ranking.runs[0].settings.world
-    yield Heading(ranking.title)
-    yield Paragraph(
-        f"{counted(world.n_agents, 'forager')} on {world.width}×{world.height} cells, for up to "
-        f"{counted(world.max_cycles, 'step')} an episode. {ranking.terms}."
+def scale(comparison: Comparison) -> str:
+    """What a score means, with the reference that stands for 1 in each world."""
+    uses: dict[str, list[str]] = {}
+    for world in comparison.worlds:
+        uses.setdefault(world.best_reference, []).append(world.title)
+    usual, *rare = sorted(uses, key=lambda name: -len(uses[name]))
+    exceptions = "; ".join(f"{name} in {listed(uses[name])}" for name in rare)
+    return (
+        "A score of 0 is random play, and 1 is the best scripted forager, "
+        f"{usual}{f' ({exceptions})' * bool(rare)}. Brackets hold 95% intervals."
     )
-    yield tables.results_table(ranking, "sampled")
-    yield tables.results_table(ranking, "greedy")
-    yield _scores_picture(ranking, labels, name)
-    yield from _improvement(ranking)
+
+
+def _scores(comparison: Comparison) -> Iterator[Part]:
+    table = tables.headline_table(comparison)
+    bold = " Bold marks a world's best, and any that cannot be told apart from it."
+    yield Heading("Scores")
+    yield Paragraph(
+        f"The interquartile mean (IQM) over seeds.{bold * bool(table.bold)} Every run's own "
+        "numbers are in seeds.csv."
+    )
+    yield table
+
+
+def _overall(overall: Ranking, styles: Mapping[str, Look]) -> Iterator[Part]:
+    yield Paragraph(
+        "Each run is scaled in its own world, and each world is resampled on its own. The IQM is "
+        "that of all these scores; the probability of improvement is the mean over worlds."
+    )
+    yield Charts([_scores_chart(overall, styles, "all")])
+    yield from _improvement(overall)
+
+
+def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Part]:
+    config = world.runs[0].settings.world
+    yield Paragraph(
+        f"{counted(config.n_agents, 'forager')} on {config.width}×{config.height} cells, for up to "
+        f"{counted(config.max_cycles, 'step')} an episode. {world.terms}."
+    )
+    yield Paragraph(
+        "IQMs over seeds. The score is the return, scaled so that random gets 0 and "
+        f"{world.best_reference} 1. Return and food are per forager and episode, with actions "
+        "sampled as the learner ended; greedy play always takes its best action. A learner is told "
+        "apart from the first if the interval of how far it is behind lies above 0. Seconds of "
+        "training are the median over seeds."
+    )
+    yield tables.results_table(world)
+    moves = f"Outcomes of moves{_of_the_best(world, charts.MOST_ROWS)}: {world.title}"
+    outcomes = _chart(f"outcomes-{name}", moves, charts.outcomes_figure(world))
+    yield Charts([_scores_chart(world, styles, name), outcomes])
+    yield from _curves(world, styles, name)
+    yield from _improvement(world)
     yield Heading("Behaviour", 3)
+    extras = "".join(f" {EXTRAS[measure]}" for measure in world.present(EXTRAS))
     yield Paragraph(
-        "Means over seeds, in sampled play: the share of moves with each outcome, the share of "
-        "foragers that did not starve, the Gini coefficient of food among foragers (0 is equal), "
-        "a forager's steps in an episode, and seconds of training."
+        "Means over seeds, in sampled play: the share of moves with each outcome that occurs, the "
+        "share of foragers that did not starve, the Gini coefficient of food among foragers (0 is "
+        f"equal), and a forager's steps in an episode.{extras}"
     )
-    yield tables.behaviour_table(ranking)
-    if curves := charts.curves_figure(ranking, labels):
-        yield Heading(f"Learning curves{_of_the_best(ranking)}", 3)
-        description = f"Return in training against steps and seconds: {ranking.title}"
-        yield Picture(f"curves-{name}.png", description, charts.png(curves))
-    if gifs := list(_replays(ranking)):
-        introduction = "The start of the first test episode, in sampled play, by the median seed."
-        yield Replays(introduction, gifs)
+    yield tables.behaviour_table(world)
+    yield from filter(None, [replays(world)])
 
 
-def _scores_picture(ranking: Ranking, labels: list[str], name: str) -> Picture:
-    description = f"Scores{_of_the_best(ranking, charts.MOST_ROWS)}: {ranking.title}"
-    return Picture(
-        f"scores-{name}.png", description, charts.png(charts.scores_figure(ranking, labels))
+def _curves(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Part]:
+    logged = [entry for entry in world.entries if all(run.curve.size for run in entry.runs)]
+    curves = {entry.label: charts.learning_curve(entry.runs) for entry in logged[:MOST_SHOWN]}
+    if not curves:
+        return
+    yield Heading(f"Learning curves{_of_the_best(world, MOST_SHOWN)}", 3)
+    yield Paragraph(
+        "The IQM of the return per forager in training, with its interval. A curve can end above "
+        "the return in the test: while it learns, a forager that is stuck can change its policy "
+        "within the episode, and in the test it cannot. A curve can also end below, as training "
+        "pays for exploration."
+    )
+    yield Charts(
+        [
+            _chart(
+                f"{kind}-{name}",
+                f"Return in training against {against}: {world.title}",
+                charts.curves_figure(world, curves, styles, against),
+            )
+            for kind, against in (("curves", "steps"), ("seconds", "seconds"))
+        ]
     )
 
 
 def _improvement(ranking: Ranking) -> Iterator[Part]:
     if len(ranking.entries) > 1:
-        yield Heading(f"Probability of improvement{_of_the_best(ranking)}", 3)
+        yield Heading(f"Probability of improvement{_of_the_best(ranking, tables.MOST_PAIRED)}", 3)
+        yield Paragraph(
+            "The chance that a run of the row's learner earns more than a run of the column's, by "
+            "however little, with a tie counting half. An interval that holds 0.5 shows no "
+            "difference. Where resampling gives no interval, the pairs of runs won are counted."
+        )
         yield tables.improvement_table(ranking)
 
 
-def _of_the_best(ranking: Ranking, most: int = MOST_SHOWN) -> str:
+def _method(comparison: Comparison) -> Iterator[Part]:
+    yield from map(Paragraph, _METHOD)
+    versions = sorted({run.versions for run in comparison.everything.runs})
+    yield Paragraph(f"Made with {'; and with '.join(versions)}.")
+    if (options := tables.options_table(comparison)).rows:
+        yield Paragraph("Each learner's options. Some defaults follow the world.")
+        yield options
+
+
+def _scores_chart(ranking: Ranking, styles: Mapping[str, Look], name: str) -> Chart:
+    description = f"Scores{_of_the_best(ranking, charts.MOST_ROWS)}: {ranking.title}"
+    return _chart(f"scores-{name}", description, charts.scores_figure(ranking, styles))
+
+
+def _chart(name: str, description: str, figure: Figure) -> Chart:
+    return Chart(f"{name}.svg", description, svg(figure))
+
+
+def _of_the_best(ranking: Ranking, most: int) -> str:
     return f" (the best {most})" if len(ranking.entries) > most else ""
-
-
-def _replays(ranking: Ranking) -> Iterator[Picture]:
-    for entry in ranking.entries[:MOST_SHOWN]:
-        runs = sorted(entry.runs, key=lambda run: run.scores["sampled"]["return"])
-        run = runs[(len(runs) - 1) // 2]
-        if run.algorithm in ALGORITHMS:
-            try:
-                yield Picture("", f"{entry.label}, seed {run.settings.seed}", charts.replay(run))
-            except RunError as error:  # The scores stand without the policy.
-                warnings.warn(f"no replay of {entry.label}: {error}", stacklevel=1)

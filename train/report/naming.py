@@ -36,5 +36,13 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
+def listed(names: Sequence[str], joint: str = "and", most: int = 3) -> str:
+    """The names as a sentence has them, and of many only the first few."""
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    comma = "; " if any("," in name for name in names) else ", "
+    return f" {joint} ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
+
+
 def _checksum(text: str) -> str:
     return f"{zlib.crc32(text.encode()):08x}"

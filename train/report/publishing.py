@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 from rich import box
@@ -10,13 +11,14 @@ from rich.table import Table as TerminalTable
 
 from train.report import document
 from train.report.markdown import FIGURES, markdown
-from train.report.page import page
 from train.report.records import Record
 from train.report.terminal import console
 from train.runs.folder import META, RunError, RunFolder
 
 MARKDOWN, PAGE, SEEDS = "report.md", "report.html", "seeds.csv"
 _OPENINGS = {MARKDOWN: f"# {document.TITLE}", PAGE: document.TITLE, SEEDS: "world,learner,"}
+_OUR_FIGURE = re.compile(rf"\({FIGURES}/((?:scores|outcomes|curves|seconds|sweep)-[\w.=+-]+)\)")
+_WIDEST_TEXT, _NAMES_WIDTH, _SCORE_WIDTH = 100, 14, 22  # in a terminal
 
 
 def check_destination(out: Path) -> None:
@@ -35,23 +37,44 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     if not records:
         raise RunError("no run finished, so there is nothing to report")
     # SciPy and Matplotlib take seconds to import, which a refusal should not wait for.
-    from train.report import tables
+    from train.report import exports, tables
     from train.report.comparison import Comparison
-    from train.report.contents import contents
+    from train.report.contents import contents, scale
+    from train.report.page import page
 
     comparison = Comparison(records, missing)
-    _write(list(contents(comparison)), tables.seeds_csv(comparison), out)
-    for ranking in [*comparison.worlds, *filter(None, [comparison.overall])]:
-        print(f"\n{ranking.title}: {ranking.terms}")
-        _print_table(tables.brief_table(ranking))
-    print(
-        "\nInterquartile means over seeds, in sampled play; the score has its 95% interval.\n"
-        "Beats next: the chance that a run earns more than one of the learner below.",
-        flush=True,
-    )
+    parts = list(contents(comparison))
+    _write(parts, {SEEDS: exports.seeds_csv(comparison), PAGE: page(parts)}, out)
+    for part in parts:
+        for about, text in part.texts if isinstance(part, document.Findings) else ():
+            _print_words(f"{about}: {text}")
+    _print_words(f"{comparison.everything.terms}. {scale(comparison)}")
+    print()
+    if len(comparison.worlds) == 1:
+        _print_table(tables.brief_table(comparison.worlds[0]))
+    else:
+        _print_in_pieces(tables.headline_table(comparison))
+    _print_words("Interquartile means over seeds, in sampled play. Seconds are medians.")
     for warning in comparison.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"\nReport: {out / MARKDOWN}, with {PAGE} and {SEEDS} beside it")
+
+
+def _print_words(text: str) -> None:
+    width = min(console().width, _WIDEST_TEXT)
+    print("", textwrap.fill(text, width, break_on_hyphens=False), sep="\n", flush=True)
+
+
+def _print_in_pieces(table: document.Table) -> None:
+    """As many columns at a time as fit beside the names."""
+    fit = max((console().width - _NAMES_WIDTH) // _SCORE_WIDTH, 1)
+    for start in range(1, len(table.headings), fit):
+        headings, *rows = (
+            [row[0], *row[start : start + fit]] for row in (table.headings, *table.rows)
+        )
+        print(end="\n" * (start > 1))
+        folded = [textwrap.fill(heading, _SCORE_WIDTH - 2) for heading in headings]
+        _print_table(document.Table(folded, rows))
 
 
 def _print_table(table: document.Table) -> None:
@@ -70,17 +93,14 @@ def _print_table(table: document.Table) -> None:
     console().print(shown)
 
 
-def _write(parts: list[document.Part], seeds: str, out: Path) -> None:
+def _write(parts: list[document.Part], texts: dict[str, str], out: Path) -> None:
     folder, figures = RunFolder(out), RunFolder(out / FIGURES)
     figures.path.mkdir(parents=True, exist_ok=True)
     earlier = (out / MARKDOWN).read_text("utf-8", "replace") if folder.has(MARKDOWN) else ""
-    pictures = {part.name: part.content for part in parts if isinstance(part, document.Picture)}
-    for name, content in pictures.items():
-        with figures.writing(name) as file:
-            file.write(content)
-    folder.write_text(SEEDS, seeds)
-    folder.write_text(PAGE, page(parts))
-    folder.write_text(MARKDOWN, markdown(parts, [PAGE, SEEDS]))
-    shown_before = re.findall(rf"\({FIGURES}/((?:scores|curves)-[\w-]+\.png)\)", earlier)
-    for stale in set(shown_before) - pictures.keys():
+    charts = {chart.name: chart.svg for chart in document.charts_in(parts)}
+    for name, text in charts.items():
+        figures.write_text(name, text)
+    for name, text in (texts | {MARKDOWN: markdown(parts)}).items():
+        folder.write_text(name, text)
+    for stale in set(_OUR_FIGURE.findall(earlier)) - charts.keys():
         (figures.path / stale).unlink(missing_ok=True)

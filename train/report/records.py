@@ -11,15 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma.engine.state import Outcome
 from forage_ma.scenarios import resolve
 from train.report.naming import counted
+from train.runs.evaluation import PLAYS
 from train.runs.folder import CONFIG, META, METRICS, SUMMARY, RunError, RunFolder
 from train.runs.settings import Settings
 
-OUTCOMES = [outcome.name.lower() for outcome in Outcome if outcome]
 MEASURES = ["return", "food", "steps", "success_rate", "survival", "gini"]
-SHARES = [f"{outcome}_share" for outcome in OUTCOMES]
+# Every world has these outcomes, and some have more.
+SHARES = [f"{outcome}_share" for outcome in ("nomove", "blocked", "staffed", "food", "moved")]
+# Measures that only some tests have, and what the report says of each.
+EXTRAS = {
+    "heavy_meals": "Heavy meals are per forager and episode.",
+    "lone_tries": "Lone tries are moves onto heavy food with too few others.",
+    "food_left": "Food left is what remains when an episode ends.",
+    "equality": "Equality is 1 if all foragers fare alike.",
+    "sustainability": "Sustainability is higher the later in an episode food is eaten.",
+}
 UNSTATED = "not stated"
 
 
@@ -41,6 +49,14 @@ class Record:
     def budget(self) -> str:
         steps, episodes = self.settings.steps, self.settings.episodes
         return counted(steps, "step") if steps else counted(episodes or 0, "episode")
+
+    @property
+    def references(self) -> list[str]:
+        return [player for player in self.scores if player not in PLAYS]
+
+    @property
+    def best_reference(self) -> str:
+        return _best_reference(self.scores)
 
     @property
     def others(self) -> str | None:
@@ -94,10 +110,7 @@ def _record(folder: RunFolder, name: str) -> Record:
         made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
     with folder.reading(SUMMARY):
         tests = summary["evaluation"] | summary["references"]
-        scores = {player: _measures(test) for player, test in tests.items()}
-    low, high = scores["random"]["return"], scores["nearest_food"]["return"]
-    for measures in scores.values():
-        measures["score"] = (measures["return"] - low) / (high - low) if high > low else math.nan
+        scores = scaled({_printable(player): _measures(test) for player, test in tests.items()})
     curve = np.empty((3, 0))
     if folder.has(METRICS):
         with folder.reading(METRICS):
@@ -122,10 +135,24 @@ def _record(folder: RunFolder, name: str) -> Record:
 
 
 def _measures(test: dict[str, Any]) -> dict[str, float]:
-    values = [test[name] for name in MEASURES] + [test["outcomes"][name] for name in OUTCOMES]
-    if not all(map(math.isfinite, values)):
+    extras = [name for name in EXTRAS if test.get(name) is not None]
+    values = {name: test[name] for name in MEASURES + extras}
+    values |= {f"{_printable(name)}_share": share for name, share in test["outcomes"].items()}
+    if not all(map(math.isfinite, values.values())):
         raise ValueError("it holds numbers that are not finite")
-    return dict(zip(MEASURES + SHARES, map(float, values), strict=True))
+    return {name: float(value) for name, value in values.items()}
+
+
+def scaled(scores: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+    """Each player's measures with its score: 0 for random, and 1 for the best reference."""
+    low, high = (scores[name]["return"] for name in ("random", _best_reference(scores)))
+    span = high - low if high > low else math.nan
+    return {who: test | {"score": (test["return"] - low) / span} for who, test in scores.items()}
+
+
+def _best_reference(scores: dict[str, dict[str, float]]) -> str:
+    scripted = [player for player in scores if player not in (*PLAYS, "random")]
+    return max(scripted, key=lambda player: scores[player]["return"])
 
 
 def _printable(text: object) -> str:

@@ -25,13 +25,16 @@ class Estimate(NamedTuple):
 
 def iqm(strata: Strata, resamples: int = RESAMPLES) -> Estimate:
     """The mean of the runs that are left without the best quarter and the worst."""
+    return _estimate(strata, _iqm, resamples)
+
+
+def lead(ours: Strata, theirs: Strata) -> Estimate:
+    """Our IQM less theirs."""
 
     def statistic(*samples: np.ndarray, axis: int) -> Any:
-        ordered = np.sort(np.concatenate(samples, axis), axis)
-        cut = ordered.shape[axis] // 4
-        return ordered[..., cut : ordered.shape[axis] - cut].mean(axis)
+        return _iqm(*samples[: len(ours)], axis=axis) - _iqm(*samples[len(ours) :], axis=axis)
 
-    return _estimate(strata, statistic, resamples)
+    return _estimate([*ours, *theirs], statistic, RESAMPLES)
 
 
 def improvement(ours: Strata, theirs: Strata) -> Estimate:
@@ -40,12 +43,20 @@ def improvement(ours: Strata, theirs: Strata) -> Estimate:
     def statistic(*samples: np.ndarray, axis: int) -> Any:
         chances = []
         for x, y in zip(samples[: len(ours)], samples[len(ours) :], strict=True):
-            signs = np.sign(x[..., :, None] - y[..., None, :])
-            chances.append((1 + signs.mean(axis=(-2, -1))) / 2)
+            # With the resamples as the last axis, NumPy compares long rows: several times faster.
+            x, y = np.ascontiguousarray(x.T)[:, None], np.ascontiguousarray(y.T)
+            halves = (x > y).view(np.uint8) + (x >= y)
+            chances.append(halves.mean(axis=(0, 1)) / 2)
         return np.mean(chances, axis=0)
 
     pairs = max(x.size * y.size for x, y in zip(ours, theirs, strict=True))
     return _estimate([*ours, *theirs], statistic, RESAMPLES, pairs)
+
+
+def _iqm(*samples: np.ndarray, axis: int) -> Any:
+    ordered = np.sort(np.concatenate(samples, axis), axis)
+    cut = ordered.shape[axis] // 4
+    return ordered[..., cut : ordered.shape[axis] - cut].mean(axis)
 
 
 def _estimate(strata: Strata, statistic: Callable, resamples: int, work: int = 0) -> Estimate:

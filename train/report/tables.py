@@ -1,18 +1,17 @@
-"""A comparison's numbers: its tables, and the per-seed CSV."""
+"""A comparison's tables."""
 
-import csv
-import io
 import math
 from collections import defaultdict
 from itertools import combinations
 
-from train.report.comparison import MOST_SHOWN, Comparison, Entry, Ranking
+from train.report.comparison import Comparison
 from train.report.document import Table
-from train.report.naming import spelt
-from train.report.records import MEASURES, OUTCOMES, SHARES
+from train.report.naming import counted, spelt
+from train.report.ranking import Entry, Ranking
+from train.report.records import EXTRAS
 from train.report.statistics import Estimate
-from train.runs.evaluation import PLAYS
 
+MOST_PAIRED = 8
 _NONE = "–"
 
 
@@ -25,8 +24,15 @@ def with_interval(estimate: Estimate, digits: int = 2) -> str:
     return value if low == _NONE else f"{value} ({low} to {high})"
 
 
-def _digits(world: Ranking, measure: str) -> int:
-    """Decimals that show about four figures of the world's largest value."""
+def duration(seconds: float) -> str:
+    """To two figures, or to the second. A run saved by hand may state none."""
+    return number(seconds, max(1 - math.floor(math.log10(seconds)), 0)) if seconds > 0 else _NONE
+
+
+def digits_of(world: Ranking, measure: str) -> int:
+    """Two decimals, but for a return those that show about four figures of the largest."""
+    if measure != "return":
+        return 2
     sizes = [abs(scores[measure]) for run in world.runs for scores in run.scores.values()]
     return min(max(3 - math.floor(math.log10(max(sizes) or 1)), 0), 6)
 
@@ -34,72 +40,91 @@ def _digits(world: Ranking, measure: str) -> int:
 def headline_table(comparison: Comparison) -> Table:
     """Each learner's score in each world."""
     rankings = [*filter(None, [comparison.overall]), *comparison.worlds]
-    cells: dict[str, list[str]] = defaultdict(lambda: [_NONE] * len(rankings))
-    for column, ranking in enumerate(rankings):
+    labels = list({entry.label: None for ranking in rankings for entry in ranking.entries})
+    rows, bold = [[label] + [_NONE] * len(rankings) for label in labels], set()
+    for column, ranking in enumerate(rankings, 1):
         for entry in ranking.entries:
-            cells[entry.label][column] = with_interval(entry.iqm("score"))
-    headings = ["learner", *(ranking.title for ranking in rankings)]
-    return Table(headings, [[label, *row] for label, row in cells.items()])
+            rows[labels.index(entry.label)][column] = with_interval(entry.iqm("score"))
+        if ranking.scaled and ranking.conclusive and len(ranking.entries) > 1:
+            bold |= {(labels.index(entry.label), column) for entry in ranking.leaders}
+    return Table(["learner", *(ranking.title for ranking in rankings)], rows, bold=frozenset(bold))
 
 
-def results_table(world: Ranking, play: str) -> Table:
-    digits = {"score": 2, "return": _digits(world, "return"), "food": 2}
-    rows = [
-        [entry.label, str(entry.seeds)]
-        + [with_interval(entry.iqm(measure, play), n) for measure, n in digits.items()]
-        for entry in world.entries
-    ]
-    if play == "sampled":
-        for name, scores in world.references.items():
-            rows.append([name, "", *(number(scores[measure], n) for measure, n in digits.items())])
-    return Table([f"{play} play", "seeds", *digits], rows)
+def results_table(world: Ranking) -> Table:
+    digits = {measure: digits_of(world, measure) for measure in ("score", "return", "food")}
+    first, rows = world.entries[0], []
+    for entry in world.entries:
+        score, *sampled = (with_interval(entry.iqm(m), n) for m, n in digits.items())
+        greedy = [with_interval(entry.iqm(m, "greedy"), n) for m, n in digits.items()]
+        behind = "" if entry is first else margin(first, entry, world)
+        cost = duration(entry.seconds), str(entry.seeds)
+        rows.append([entry.label, score, behind, *sampled, *greedy, *cost])
+    for name, scores in world.references.items():
+        score, *sampled = (number(scores[measure], n) for measure, n in digits.items())
+        rows.append([name, score, "", *sampled, *[""] * 5])
+    plays = ["return", "food", *(f"greedy {measure}" for measure in digits)]
+    return Table(["learner", "score", "behind the first", *plays, "seconds", "seeds"], rows)
+
+
+def margin(ours: Entry, theirs: Entry, ranking: Ranking) -> str:
+    """How far ours is ahead, with the decimals that it takes to show an interval above 0."""
+    lead, digits = ours.lead(theirs, ranking.measure), digits_of(ranking, ranking.measure)
+    if lead.low > 0:
+        digits = min(max(digits, -math.floor(math.log10(lead.low))), 6)
+    return with_interval(lead, digits)
 
 
 def behaviour_table(world: Ranking) -> Table:
-    def cells(scores: dict[str, float]) -> list[str]:
-        shares = [f"{scores[measure]:.1%}" for measure in (*SHARES, "survival")]
-        return [*shares, number(scores["gini"]), number(scores["steps"], 1)]
+    outcomes, extras = world.outcomes, world.present(EXTRAS)
 
-    rows = []
-    for entry in world.entries:
-        means = {measure: entry.mean(measure) for measure in MEASURES + SHARES}
-        seconds = sum(run.seconds for run in entry.runs) / entry.seeds
-        rows.append([entry.label, *cells(means), number(seconds)])
-    rows += [[name, *cells(scores), ""] for name, scores in world.references.items()]
-    return Table(["learner", *OUTCOMES, "survival", "Gini", "steps", "seconds"], rows)
+    def cells(means: dict[str, float]) -> list[str]:
+        shares = [*(means.get(f"{outcome}_share", 0) for outcome in outcomes), means["survival"]]
+        others = [number(means["gini"]), number(means["steps"], 1)]
+        others += [number(means.get(measure, math.nan)) for measure in extras]
+        return [*(f"{share:.1%}" for share in shares), *others]
+
+    rows = [[entry.label, *cells(entry.means)] for entry in world.entries]
+    rows += [[name, *cells(scores)] for name, scores in world.references.items()]
+    more = [measure.replace("_", " ") for measure in extras]
+    return Table(["learner", *outcomes, "survival", "Gini", "steps", *more], rows)
 
 
 def improvement_table(ranking: Ranking) -> Table:
     """Each of the best learners against each one below it."""
-    entries = ranking.entries[:MOST_SHOWN]
-    rows = [
-        [f"{n}. {entry.label}"] + [""] * (len(entries) - 1) for n, entry in enumerate(entries, 1)
-    ]
+    entries = ranking.entries[:MOST_PAIRED]
+    rows = [[entry.label] + [""] * (len(entries) - 1) for entry in entries[:-1]]
     for ours, theirs in combinations(range(len(entries)), 2):
-        rows[ours][theirs] = with_interval(entries[ours].beats(entries[theirs]))
-    return Table(["learner", *(f"beats {n}" for n in range(2, len(entries) + 1))], rows)
+        rows[ours][theirs] = _chance(entries[ours], entries[theirs])
+    return Table(["learner", *(f"beats {entry.label}" for entry in entries[1:])], rows)
 
 
-def brief_table(ranking: Ranking) -> Table:
-    """What fits a terminal. Returns and food of different worlds are not added up."""
-    one_world = len(ranking.entries[0].strata) == 1
-    digits = {"return": _digits(ranking, "return"), "food": 2} if one_world else {}
+def _chance(ours: Entry, theirs: Entry) -> str:
+    chance = ours.beats(theirs)
+    if chance.low < chance.high:
+        return with_interval(chance)
+    # Runs that do not overlap give the same in every resample, which would pass for certainty.
+    pairs = len(ours.runs) * theirs.seeds
+    return f"{number(chance.value)} ({chance.value * pairs:,g} of {counted(pairs, 'pair')})"
 
-    def row(entry: Entry, below: Entry | None) -> list[str]:
-        return [
+
+def brief_table(world: Ranking) -> Table:
+    """What fits a terminal."""
+    digits = {measure: digits_of(world, measure) for measure in ("return", "food")}
+    rows = [
+        [
             entry.label,
             str(entry.seeds),
             with_interval(entry.iqm("score")),
             *(number(entry.iqm(measure).value, n) for measure, n in digits.items()),
             number(entry.iqm("score", "greedy").value),
-            number(entry.beats(below).value) if below else "",
+            duration(entry.seconds),
         ]
-
-    rows = list(map(row, ranking.entries, [*ranking.entries[1:], None]))
-    for name, scores in ranking.references.items() if one_world else ():
+        for entry in world.entries
+    ]
+    for name, scores in world.references.items():
         figures = [number(scores[measure], n) for measure, n in ({"score": 2} | digits).items()]
         rows.append([name, "", *figures, "", ""])
-    return Table(["learner", "seeds", "score", *digits, "greedy\nscore", "beats\nnext"], rows)
+    return Table(["learner", "seeds", "score", *digits, "greedy\nscore", "seconds"], rows)
 
 
 def options_table(comparison: Comparison) -> Table:
@@ -115,28 +140,3 @@ def options_table(comparison: Comparison) -> Table:
         for (label, text), titles in sorted(uses.items())
     ]
     return Table(["learner", "worlds", "options"], rows, numeric=False)
-
-
-def seeds_csv(comparison: Comparison) -> str:
-    """A row for each run that counts."""
-    columns = [(play, measure) for play in PLAYS for measure in ("score", *MEASURES, *SHARES)]
-    columns += [(name, m) for name in ("random", "nearest_food") for m in ("return", "food")]
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    about = "world learner algorithm sharing seed budget steps seconds eval_episodes run"
-    table.writerow([*about.split(), *map("_".join, columns)])
-    for world in comparison.worlds:
-        for entry in sorted(world.entries, key=lambda entry: entry.label):
-            for run in entry.runs:
-                names = map(_inert, (world.title, entry.label, run.algorithm, run.sharing))
-                training = run.settings.seed, run.budget.replace(",", ""), run.steps
-                rest = f"{run.seconds:.3f}", run.settings.eval_episodes, _inert(run.name)
-                values = [run.scores[player][measure] for player, measure in columns]
-                figures = [f"{value:.9g}" if math.isfinite(value) else "" for value in values]
-                table.writerow([*names, *training, *rest, *figures])
-    return text.getvalue()
-
-
-def _inert(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,21 +1,12 @@
-import csv
-import io
+import re
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from tests.train.comparing import record
-from train.report import charts, tables
+from tests.train.comparing import record, seeds
+from train.report import tables
 from train.report.comparison import Comparison
-from train.report.document import Heading, Paragraph, Table, Warnings
-from train.report.markdown import markdown
-from train.report.page import page
-
-
-def seeds(label, earned, count=10, **more):
-    return [record(label, seed, earned + seed, **more) for seed in range(count)]
+from train.report.contents import scale
 
 
 def labels(ranking):
@@ -27,7 +18,7 @@ def test_a_fair_comparison_is_ranked_scaled_and_has_no_warning():
     assert comparison.warnings == []
     first, second, best, random = tables.brief_table(comparison.worlds[0]).rows
     assert [first[0], first[1], first[2][:4], first[3]] == ["high", "10", "0.79", "44.50"]
-    assert (first[-1], second[0], best[2], random[2]) == ("1.00", "low", "1.00", "0.00")
+    assert (second[0], best[2], random[2]) == ("low", "1.00", "0.00")
 
 
 def test_nine_seeds_get_a_warning():
@@ -85,43 +76,49 @@ def test_references_that_hardly_differ_are_pointed_out(scale, warning):
     assert warning in Comparison(seeds("a", 10, scale=scale)).warnings[0]
 
 
-def test_the_csv_has_each_runs_numbers_and_no_formula():
-    text = tables.seeds_csv(Comparison(seeds('=SUM(1,"2")', 10, 2)))
-    rows = list(csv.DictReader(io.StringIO(text)))
-    assert [row["learner"] for row in rows] == ['\'=SUM(1,"2")'] * 2
-    assert [(row["seed"], row["sampled_score"], row["greedy_return"]) for row in rows] == [
-        ("0", "0.1", "5"),
-        ("1", "0.11", "5.5"),
+def test_a_scores_1_is_the_best_reference_which_the_report_names():
+    hunt = seeds("a", 50, scenario="crowd", references={"hunter": 400, "steward": 20})
+    comparison = Comparison(seeds("a", 50) + seeds("a", 50, scenario="famine") + hunt)
+    rows = tables.results_table(comparison.worlds[2]).rows
+    assert [(row[0], row[1][:4]) for row in rows] == [
+        ("a", "0.14"),
+        ("hunter", "1.00"),
+        ("nearest_food", "0.25"),
+        ("steward", "0.05"),
+        ("random", "0.00"),
     ]
+    assert "nearest_food (hunter in crowd)" in scale(comparison)
 
 
-def test_users_text_is_no_markup():
-    name = "<b>x</b> | [y](z) *w* n_agents"
-    parts = [Heading(name), Paragraph(name), Warnings([name]), Table([name], [[name]])]
-    assert markdown(parts, []).count(r"\<b\>x\</b\> \| \[y\](z) \*w\* n_agents") == 5
-    assert "<b>x" not in page(parts)
-    assert page(parts).count("&lt;b&gt;x") == 6
+def test_an_outcome_is_shown_where_it_occurs_and_a_measure_where_it_is_present():
+    heavy = {"heavy_share": 0.125, "lone_share": 0, "heavy_meals": 3}
+    runs = seeds("a", 0, 2, measures=heavy) + seeds("b", 9, 2, measures={"heavy_share": 0})
+    table = tables.behaviour_table(Comparison(runs).worlds[0])
+    columns = dict(zip(table.headings, zip(*table.rows[:2], strict=True), strict=True))
+    assert (columns["heavy"], columns["heavy meals"]) == (("0.0%", "12.5%"), ("–", "3.00"))
+    assert not {"lone", "food left"} & columns.keys()
 
 
-def test_a_learning_curve_is_the_iqm_at_each_step_and_the_median_of_seconds():
-    steps, seconds, returns = charts.learning_curve(seeds("a", 10, 5))
-    assert (steps[0], steps[-1], seconds[-1]) == (100, 1000, 3)
-    np.testing.assert_allclose(returns.value, np.linspace(0, 12, len(steps)))
-    assert returns.low[-1] < 12 < returns.high[-1]
+def test_seconds_are_the_median_that_the_method_says_they_are():
+    runs = [replace(record("a", n, 0), seconds=s) for n, s in enumerate([1, 2.5, 90])]
+    table = tables.results_table(Comparison(runs).worlds[0])
+    assert table.rows[0][table.headings.index("seconds")] == "2.5"
 
 
-@pytest.mark.parametrize("draw", [charts.scores_figure, charts.curves_figure])
-def test_long_names_neither_overlap_nor_leave_the_figure(draw):
-    names = [f"$ppo^ (independent), learning_rate=0.00{n}, " + "gamma=0.9, " * 4 for n in range(9)]
-    world = Comparison([record(name, 0, n) for n, name in enumerate(names)]).worlds[0]
-    figure = draw(world, names)
-    FigureCanvasAgg(figure).draw()
-    texts = figure.legends[0].get_texts() if figure.legends else figure.axes[0].get_yticklabels()
-    boxes = [text.get_window_extent() for text in texts]
-    assert len(boxes) >= 9
-    for box in boxes:
-        assert box.count_overlaps(boxes) == 1
-        assert figure.bbox.count_contains(box.corners()) == 4
+def test_runs_that_never_overlap_are_counted_and_given_no_interval():
+    world = Comparison(seeds("a", 50, 4) + seeds("b", 11, 4) + seeds("c", 10, 4)).worlds[0]
+    table = tables.improvement_table(world)
+    assert table.headings == ["learner", "beats b", "beats c"]
+    assert table.rows[0] == ["a", "1.00 (16 of 16 pairs)", "1.00 (16 of 16 pairs)"]
+    assert re.fullmatch(r"0.72 \(0.\d\d to 1.00\)", table.rows[1][2])
+
+
+def test_the_headline_marks_the_best_and_its_equals_only_with_enough_seeds():
+    def bold(count):
+        runs = seeds("a", 51, count) + seeds("b", 50, count) + seeds("c", 10, count)
+        return tables.headline_table(Comparison(runs)).bold
+
+    assert (bold(10), bold(9)) == ({(0, 1), (1, 1)}, set())
 
 
 def test_scenarios_are_not_summed_up_for_a_learner_whose_options_differ_between_them():

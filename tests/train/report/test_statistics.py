@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from train.report.statistics import improvement, iqm
+from train.report.statistics import improvement, iqm, lead
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 7, 10, 25])
@@ -35,6 +35,18 @@ def test_the_order_of_the_runs_does_not_matter():
 def test_one_run_has_no_interval_and_an_undefined_score_no_value():
     np.testing.assert_equal(tuple(iqm([np.array([3.0])])), (3, np.nan, np.nan))
     assert np.isnan(iqm([np.array([1, 2, 3, np.nan])])).all()
+
+
+def test_a_lead_is_the_difference_of_iqms_with_both_sides_resampled():
+    generator = np.random.default_rng(3)
+    ours, theirs = generator.normal(1, 1, 10), generator.normal(0, 2, 12)
+    drawn = [
+        stats.trim_mean(generator.choice(runs, (40_000, len(runs))), 0.25, axis=1)
+        for runs in (ours, theirs)
+    ]
+    value, *interval = lead([ours], [theirs])
+    assert value == pytest.approx(stats.trim_mean(ours, 0.25) - stats.trim_mean(theirs, 0.25))
+    assert interval == pytest.approx(np.percentile(drawn[0] - drawn[1], [2.5, 97.5]), abs=0.06)
 
 
 def test_the_probability_of_improvement_is_mann_and_whitneys_with_ties_as_half():

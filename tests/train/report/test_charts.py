@@ -1,0 +1,69 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from tests.train.comparing import record, seeds
+from train.report import charts
+from train.report.comparison import Comparison
+from train.report.looks import looks, svg
+
+
+def curves_figure(world, styles):
+    curves = {entry.label: charts.learning_curve(entry.runs) for entry in world.entries}
+    return charts.curves_figure(world, curves, styles, "seconds")
+
+
+def drawn(draw, runs):
+    world = Comparison(runs).worlds[0]
+    return draw(world, looks({entry.label: entry.family for entry in world.entries}))
+
+
+def test_a_learning_curve_is_the_iqm_at_each_step_and_the_median_of_seconds():
+    steps, seconds, returns = charts.learning_curve(seeds("a", 10, 5))
+    assert (steps[0], steps[-1], seconds[-1]) == (100, 1000, 3)
+    np.testing.assert_allclose(returns.value, np.linspace(0, 12, len(steps)))
+    assert returns.low[-1] < 12 < returns.high[-1]
+
+
+@pytest.mark.parametrize("draw", [charts.scores_figure, curves_figure])
+def test_long_names_neither_overlap_nor_leave_the_figure(draw):
+    names = [f"$ppo^ (independent), learning_rate=0.00{n}, " + "gamma=0.9, " * 4 for n in range(9)]
+    figure = drawn(draw, [record(name, 0, n) for n, name in enumerate(names)])
+    FigureCanvasAgg(figure).draw()
+    texts = [
+        *figure.legends[0].get_texts(),
+        *figure.axes[0].get_yticklabels() * (draw != curves_figure),
+    ]
+    boxes = [text.get_window_extent() for text in texts]
+    assert len(boxes) >= 11
+    for box in boxes:
+        assert box.count_overlaps(boxes) == 1
+        assert figure.bbox.count_contains(box.corners()) == 4
+
+
+def test_each_band_has_exactly_its_own_lines_colour_and_a_name_stays_text():
+    names = [f"<b>{n} $x$" for n in range(9)]
+    text = svg(drawn(curves_figure, [r for n, a in enumerate(names) for r in seeds(a, 9 * n, 2)]))
+    bands = re.findall(r"fill: (#\w+); fill-opacity: 0.2", text)
+    lines = re.findall(r"stroke: (#\w+); stroke-width: 1.5", text)
+    assert len(set(bands)) == 9
+    assert lines == bands * 2  # in the axes, and in the legend
+    assert set(names) <= set(ElementTree.fromstring(text).itertext())
+
+
+def test_nine_algorithms_each_keep_one_colour_and_their_forms_differ_in_dashes():
+    styles = looks({f"{a} ({form})": a for form in ("shared", "independent") for a in "abcdefghi"})
+    assert len({look.colour for look in styles.values()}) == 9
+    for algorithm in "abcdefghi":
+        shared, independent = (styles[f"{algorithm} ({f})"] for f in ("shared", "independent"))
+        assert shared.colour == independent.colour
+        assert shared.dashes != independent.dashes
+
+
+@pytest.mark.parametrize(("count", "colours"), [(6, 6), (36, 9)])
+def test_the_variants_of_one_algorithm_all_look_different(count, colours):
+    styles = looks({f"ppo, gamma={n}": "ppo" for n in range(count)}).values()
+    assert (len(set(styles)), len({look.colour for look in styles})) == (count, colours)

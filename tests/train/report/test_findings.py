@@ -1,0 +1,97 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.train.comparing import record, seeds
+from train.report.comparison import Comparison
+from train.report.findings import findings
+
+
+def said(*learners):
+    """The first finding, with each interval as "(…)"."""
+    text = findings(Comparison(run for runs in learners for run in runs))[0][1]
+    return re.sub(r"\(\S+ to \S+\)", "(…)", text)
+
+
+def timed(runs, seconds):
+    return [replace(run, seconds=seconds) for run in runs]
+
+
+def test_a_clear_winner_is_named_with_its_lead_and_its_cost():
+    assert said(seeds("c", 0), timed(seeds("b", 40), 0.512), timed(seeds("a", 70.5), 33.3)) == (
+        "a leads with a score of 0.75 (…), 0.30 (…) ahead of b. "
+        "It trains in 33 s, against 0.51 s for b."
+    )
+
+
+def test_those_within_the_interval_cannot_be_told_apart_and_the_quickest_is_named():
+    assert said(seeds("a", 70.5), seeds("b", 70), timed(seeds("c", 69), 0.2), seeds("d", 10.5)) == (
+        "a has the highest score, 0.75 (…), but cannot be told apart from b or c; it is 0.60 (…) "
+        "ahead of d. It trains in 1.0 s, against 0.20 s for c."
+    )
+
+
+def test_an_erratic_learner_is_not_beaten_just_because_the_runner_up_is():
+    erratic = [record("c", seed, 100 * (seed > 4)) for seed in range(10)]
+    text = said(seeds("a", 70.5), seeds("b", 55.5), erratic)
+    assert "cannot be told apart from c; it is 0.15 (…) ahead of b." in text
+
+
+@pytest.mark.parametrize(
+    ("counts", "opening"),
+    [
+        ((4, 4), "With only 4 seeds, this is a hint and no proof: a comes first with a score of"),
+        ((3, 3), "With only 3 seeds, this may be luck: a has the highest score, 0.71, and b the"),
+        ((1, 1), "With only 1 seed, this may be luck: a has the highest score, 0.70, and b the"),
+        ((1, 10), "With as few as 1 seed, this is a hint and no proof: a has the highest score"),
+        ((10, 3), "With as few as 3 seeds, this is a hint and no proof: a has the highest score"),
+    ],
+)
+def test_with_few_seeds_the_sentence_says_so_and_nobody_leads(counts, opening):
+    text = said(seeds("a", 70, counts[0]), seeds("b", 10, counts[1]))
+    assert text.startswith(opening)
+    assert ("ahead of" in text) == (min(counts) >= 4)
+
+
+def test_nobody_leads_on_unequal_terms():
+    text = said(seeds("a", 70), seeds("b", 10, steps=5))
+    assert text.startswith("On unequal terms, so no fair contest: a, 1,000 steps comes first")
+
+
+def test_the_best_of_the_useless_is_not_passed_off_as_good():
+    assert "ahead of b, and is not clearly better than random." in said(
+        seeds("a", -4), seeds("b", -50)
+    )
+
+
+def test_without_a_scale_returns_are_compared_and_unstated_seconds_are_left_out():
+    runs = seeds("a", 70, scale=(7, 7)) + seeds("b", 10, scale=(7, 7))
+    assert said(timed(runs, 0)) == "a leads with a return of 74.50 (…), 60.00 (…) ahead of b."
+
+
+def test_a_small_lead_has_the_decimals_that_show_it():
+    runs = seeds("a", 5020, scale=(0, 10_000)) + seeds("b", 5000, scale=(0, 10_000))
+    assert "0.002 (0.002 to 0.002) ahead of b" in findings(Comparison(runs))[0][1]
+
+
+def test_the_overall_winner_is_said_to_lose_where_it_does():
+    regrow = seeds("a", 90) + seeds("b", 10)
+    crowd = seeds("a", 40, scenario="crowd") + seeds("b", 50, scenario="crowd")
+    texts = dict(findings(Comparison(regrow + crowd)))
+    assert re.fullmatch(r"a leads .* It is beaten in crowd\.", texts["All 2 scenarios"])
+    assert (texts["regrow"][:7], texts["crowd"][:7]) == ("a leads", "b leads")
+
+
+def test_learners_that_are_the_same_seldom_get_a_winner():
+    rng, template = np.random.default_rng(0), record("", 0, 0)
+    settings = [replace(template.settings, seed=seed) for seed in range(10)]
+
+    def run(label, seed):
+        sampled = template.scores["sampled"] | {"score": rng.normal(0.5, 0.1)}
+        scores, path = template.scores | {"sampled": sampled}, template.path / f"{label}{seed}"
+        return replace(template, label=label, path=path, settings=settings[seed], scores=scores)
+
+    texts = [said([run(label, seed) for label in "ab" for seed in range(10)]) for _ in range(60)]
+    assert sum("leads" in text for text in texts) <= 6

@@ -1,0 +1,105 @@
+"""The report's colours in both themes, each learner's line, and a figure as a file."""
+
+import io
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from forage_ma.render import palette
+
+LIGHT = {
+    "paper": palette.WHITE,
+    "ink": palette.INK,
+    "grid": palette.GRID,
+    "faint": palette.OBSTACLE,
+    "tint": palette.FREE,
+    "obstacle": "#8A8D93",
+    "food": palette.FOOD,
+    "forager": palette.BLUE,
+    "meal": palette.ORANGE,
+    "alarm": palette.VERMILLION,
+}
+DARK = LIGHT | {
+    "paper": "#17191C",
+    "ink": "#E8E6E1",
+    "grid": "#3A3E45",
+    "faint": "#A9ADB5",
+    "tint": "#23262B",
+    "obstacle": "#666B74",
+    "forager": palette.SKY,
+}
+# Each stands out on both themes' paper, as the palette's yellow and black do not.
+COLOURS = (
+    *(palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.VERMILLION),
+    *("#8B5CE6", "#9AA514", "#8A8A8A"),
+)
+_STROKES = ("-", "o"), ((0, (4, 1.5)), "s"), ((0, (1, 1)), "^"), ((0, (5, 1, 1, 1)), "D")
+MATPLOTLIB: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "text.parse_math": False,
+    "figure.titlesize": 10,
+    "figure.titleweight": "bold",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": palette.GRID,
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "legend.columnspacing": 1,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "forage_ma",  # The same runs give the same file.
+} | dict.fromkeys(
+    ("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), palette.INK
+)
+
+
+class Look(NamedTuple):
+    colour: str
+    dashes: Any
+    marker: str
+
+
+def looks(families: Mapping[str, str]) -> dict[str, Look]:
+    """A look for each name, given its family. Names repeat a look only beyond the 36th.
+
+    While colours last each has its own. After that a family, such as an algorithm, shares one.
+    """
+    places = {name: divmod(n, len(COLOURS))[::-1] for n, name in enumerate(families)}
+    kin: dict[str, list[str]] = {}
+    for name in sorted(families):
+        kin.setdefault(families[name], []).append(name)
+    if len(kin) <= len(COLOURS) < len(families) and max(map(len, kin.values())) <= len(_STROKES):
+        places = {
+            name: (colour, stroke)
+            for colour, names in enumerate(kin.values())
+            for stroke, name in enumerate(names)
+        }
+    return {
+        name: Look(COLOURS[colour], *_STROKES[stroke % len(_STROKES)])
+        for name, (colour, stroke) in places.items()
+    }
+
+
+@rc_context(MATPLOTLIB)
+def svg(figure: Figure) -> str:
+    """With exact colours and sharp text at any size, and dark where the reader's system is."""
+    file = io.StringIO()
+    figure.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
+    dark = "".join(
+        f'[style*="{paint}: {LIGHT[name].lower()}"]{{{paint}:{DARK[name]}!important}}'
+        for name in ("paper", "ink", "grid")
+        for paint in ("fill", "stroke")
+    )
+    text = file.getvalue().replace(
+        "</style>", f"@media screen and (prefers-color-scheme:dark){{{dark}}}</style>", 1
+    )
+    # Hundredths of a point are exact enough, and a third fewer bytes.
+    return re.sub(
+        r"<path [^>]*>", lambda path: re.sub(r"(?<=\.\d\d)\d+|\n", "", path.group()), text
+    )
