@@ -52,12 +52,18 @@ def symbol_rows(
         row.translate(characters) if isinstance(row, str) else "".join(map(table.__getitem__, row))
         for row in grid.rows.values()
     ]
-    if not given and "." not in used and sum(row.count("*") for row in grid.rows.values()) > 3:
+    if not given and "." not in used and _stars_are_floor(grid, used):
         doubt = doubt or (
             "the map has no '.', and each '*' starts a forager. "
             "If '*' is its floor, read it with legend='xcsf'"
         )
     return rows, doubt
+
+
+def _stars_are_floor(grid: Grid, used: set[str]) -> bool:
+    """A few starts around a food, as in `*F*`, are a small world and no maze."""
+    stars = sum(row.count("*") for row in grid.rows.values())
+    return stars > (7 if used <= set("*Ff") or len(grid.rows) < 3 else 1)
 
 
 def _parsed(legend: object, symbols: str) -> dict[str, str]:
@@ -116,7 +122,7 @@ def _refuse_a_name(grid: Grid, strangers: set[str], source: object) -> None:
 def _complaint(grid: Grid, used: set[str], strangers: set[str], lenient: bool) -> str:
     """The warning for cells that mean nothing; raised if reading them as free is plainly wrong."""
     fitting = _fitting(used, strangers)
-    if strangers == {BLANK} or (lenient and BLANK in strangers):
+    if strangers == {BLANK}:
         raise ConfigError(
             "the map has empty cells, or uses spaces as free cells: write them as '.', "
             f"or read it with legend={fitting!r}"
@@ -130,10 +136,12 @@ def _complaint(grid: Grid, used: set[str], strangers: set[str], lenient: bool) -
     )
     kind = "character" if len(cell) == 1 else "cell"
     place = f"the map has the {kind} {quoted(cell)} in row {row}, column {column}"
+    if BLANK in strangers:
+        place += ", and empty cells or spaces as free cells"
     advice = f"say what its characters mean, as in legend={fitting!r}. {_OURS}"
     if strangers & {"H", "h"} and fitting != "frozenlake":
         advice += ", and with heavy_food 'H' (heavy food)"
-    foreign = fitting == "frozenlake" or any(len(cell) > 1 for cell in strangers)
+    foreign = fitting == "frozenlake" or any(len(cell.strip()) != 1 for cell in strangers)
     if not lenient or foreign or "".join(used).isdigit():
         raise ConfigError(f"{place}. Remove any title line or labels, or {advice}")
     return f"{place}, read as a free cell. Otherwise {advice}"

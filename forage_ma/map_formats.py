@@ -94,12 +94,13 @@ def _collection(source: Any, legend: Mapping[str, str]) -> Grid:
 
 def _text(text: str, legend: Mapping[str, str]) -> Grid:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(r"(?m)^ *+```\w*+ *+$", "", text, count=2)  # Markdown's code fence
     if header := _MOVINGAI.search(text, 0, 1_000):
         return _movingai(text, header)
     if "[" not in legend and _PRINTED.match(text):
         return _printed(text, legend)
-    if "|" not in legend and "|" in text:
+    if "|" not in legend and "|" in text and "sep=|" not in text[:20].lower():
         if "\n" in text.strip() and (table := _markdown(text, legend)):
             return Grid(table, "table")
         text = text.removeprefix("|").replace("|\n", "\n").replace("\n|", "\n").replace("|", "\n")
@@ -206,15 +207,17 @@ def _is_word(cell: str, legend: Mapping[str, str]) -> bool:
 def _sheet(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
     """Cells between commas, semicolons or tabs. None if there are none."""
     first = min(lines, default=0)
-    if declared := re.fullmatch(r'\s*"?sep=(.)"?[\s,;]*', lines.get(first, ""), re.IGNORECASE):
+    if declared := re.fullmatch(
+        r'\s*"?sep=([,;:|\t])"?[\s,;]*', lines.get(first, ""), re.IGNORECASE
+    ):
         lines = {number: line for number, line in lines.items() if number != first}
     inner = "\n".join(line.strip(" \t").rstrip(_LAYOUT) for line in lines.values())
     used = [mark for mark in ";\t," if mark in inner and mark not in legend]
     if not (declared or used):
         return None
-    reader = csv.reader(
-        lines.values(), delimiter=declared[1] if declared else used[0], skipinitialspace=True
-    )
+    delimiter = declared[1] if declared else used[0]
+    quote = "'" if inner.startswith("'") and "'" not in legend else '"'
+    reader = csv.reader(lines.values(), delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     try:
         rows = {n: _cells(row, legend) for n, row in zip(lines, reader, strict=False)}
     except csv.Error as error:

@@ -137,7 +137,8 @@ def test_any_text_is_a_world_with_all_its_food_and_starts_or_our_error(text):
 
 @given(content=st.binary(max_size=8) | st.text("*.OF\r\n", max_size=12).map(str.encode))
 def test_any_file_is_a_world_or_our_error(content, tmp_path):
-    with contextlib.suppress(ConfigError):
+    ignored = warnings.catch_warnings(action="ignore", category=MapWarning)
+    with ignored, contextlib.suppress(ConfigError):
         assert set(from_file(tmp_path, content).map) <= set(".OF|")
 
 
