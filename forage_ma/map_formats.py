@@ -109,7 +109,7 @@ def _text(text: str, legend: Mapping[str, str]) -> Grid:
         if found := _QUOTED_ROW.fullmatch(line):
             lines[number] = found[2]
     if len(lines) == 1 and BLANK not in legend:
-        _refuse_rows_on_a_line(*lines.values(), legend)
+        _refuse_rows_on_a_line(lines[min(lines)], legend)
     rows = _sheet(lines, legend) or _words(lines, legend)
     if not rows:
         rows = _drawn_with_blanks(lines, legend) if BLANK in legend else _drawn(lines, legend)
