@@ -17,10 +17,11 @@ train: $(VENV)/.has-train ## train foragers with PPO
 test: $(VENV)/.has-test ## run the light tests
 	$(RUN) pytest -n 2 $(ARGS)
 
-lint: $(VENV)/.has-test ## check style and types
+lint: $(VENV)/.has-test ## check style, types and the order of imports
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	$(VENV)/bin/lint-imports
 
 test-bounds: $(VENV)/.has-test ## test the compiled code with its array indices checked
 	NUMBA_BOUNDSCHECK=1 $(RUN) pytest -n 2 tests/engine tests/train/learners $(ARGS)

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 import forage_ma
 from benchmarks.timing import Effort, Rates, Row, Work, at_least
-from train.learners import ALGORITHMS
-from train.runs.learner import Learner, Limit
+from train.runs.learner import Limit
+from train.runs.loop import Run
+from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings, settings_of
 
 
@@ -20,15 +21,15 @@ def settings(algorithm: str, **layer: Any) -> Settings:
 
 def ours(algorithm: str, stretch: int, **layer: Any) -> Work:
     """Default runs, one after another, so that every stage of learning has its share."""
-    run = settings(algorithm, **layer)
-    learner: Learner = ALGORITHMS[algorithm].learner(run, "cpu")
-    fresh = {name: array.copy() for name, array in learner.state().items()}
+    run = Run(ALGORITHMS[algorithm], settings(algorithm, **layer))
+    learner, budget = run.learner, run.training.budget
+    fresh = {name: array.copy() for name, array in run.state_dict().items()}
 
     def work() -> int:
         if learner.progress == 1:
-            learner.restore(fresh)
+            run.load_state_dict({name: array.copy() for name, array in fresh.items()})
         before = learner.steps
-        learner.advance(Limit(min(before + stretch, learner.budget.steps), learner.budget.episodes))
+        learner.advance(Limit(min(before + stretch, budget.steps), budget.episodes))
         return learner.steps - before
 
     return work

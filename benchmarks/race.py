@@ -12,15 +12,17 @@ from threadpoolctl import threadpool_limits
 import forage_ma
 from benchmarks.learners import settings
 from benchmarks.timing import Effort, Row
-from train.learners import ALGORITHMS
 from train.runs.evaluation import scores
 from train.runs.loop import Run
+from train.runs.registry import ALGORITHMS
+from train.runs.seating import seating_of
 
 GOAL, EPISODES, ROLLOUTS_PER_TEST = 0.9, 50, 5
 
 
 def _share(player: Any, world: forage_ma.WorldConfig, episodes: int = EPISODES) -> float:
-    return scores(player, world, episodes)["food"] / scores("nearest_food", world, episodes)["food"]
+    ours, best = (scores(seating_of(p, world), world, episodes) for p in (player, "nearest_food"))
+    return ours["food"] / best["food"]
 
 
 def _ours(seed: int, effort: Effort) -> tuple[float, float]:
@@ -32,7 +34,7 @@ def _ours(seed: int, effort: Effort) -> tuple[float, float]:
             start = time.perf_counter()
             for _ in range(ROLLOUTS_PER_TEST):
                 if run.learner.progress < 1:
-                    run.learner.advance(run.learner.budget)
+                    run.learner.advance(run.training.budget)
             spent += time.perf_counter() - start
             share = _share(run.policy(), run.settings.world)
     return spent, share

@@ -18,7 +18,7 @@ from forage_ma.reference.foragers import reference_policy
 from forage_ma.scenarios import SCENARIOS, world_config
 
 if TYPE_CHECKING:
-    from forage_ma.envs.sb3 import sb3_vec_env
+    from forage_ma.envs.sb3 import LifeMonitor, sb3_vec_env
     from forage_ma.reference.exact import Solution, evaluate_policy, solve
     from forage_ma.reference.memory import memory_optimum
     from forage_ma.render.figures import policy_figure
@@ -31,6 +31,7 @@ __all__ = [
     "Batch",
     "ConfigError",
     "ForageError",
+    "LifeMonitor",
     "MapWarning",
     "Outcome",
     "Policy",
@@ -55,6 +56,7 @@ __all__ = [
 
 # These need torch, SciPy or Matplotlib, which take seconds to import.
 _ON_DEMAND = {
+    "LifeMonitor": "forage_ma.envs.sb3",
     "sb3_vec_env": "forage_ma.envs.sb3",
     "Solution": "forage_ma.reference.exact",
     "evaluate_policy": "forage_ma.reference.exact",

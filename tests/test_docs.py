@@ -12,8 +12,8 @@ import pytest
 from forage_ma.flags import Parser
 from forage_ma.maps import tiled_woods
 from train.__main__ import COMMANDS, main
-from train.learners import ALGORITHMS
 from train.runs.config_file import read_config
+from train.runs.registry import ALGORITHMS
 from train.runs.settings import settings_of
 from train.sweeps.plan import jobs_of
 

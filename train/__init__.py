@@ -1,7 +1,26 @@
 """The baselines of forage_ma. `python -m train` lists the commands."""
 
-from train.learners import load_policy
-from train.runs.policy import RunPolicy
+from train.fitting import FinishedRun, fit
+from train.results import load_results
+from train.runs.learner import Algorithm, Learner, Limit, Training, largest_reward
+from train.runs.memoryless import MemorylessActor
+from train.runs.policy import RunPolicy, load_policy
 from train.runs.scoring import save_run, score
+from train.runs.settings import LearnerOptions
 
-__all__ = ["RunPolicy", "load_policy", "save_run", "score"]
+__all__ = [
+    "Algorithm",
+    "FinishedRun",
+    "Learner",
+    "LearnerOptions",
+    "Limit",
+    "MemorylessActor",
+    "RunPolicy",
+    "Training",
+    "fit",
+    "largest_reward",
+    "load_policy",
+    "load_results",
+    "save_run",
+    "score",
+]

@@ -5,6 +5,8 @@ from importlib import import_module
 
 from forage_ma.errors import unknown
 from forage_ma.flags import Arguments, command
+from train.runs.registry import ALGORITHMS
+from train.training import training_command
 
 COMMANDS = {
     "ppo": ("train.ppo", "train with PPO"),
@@ -23,13 +25,18 @@ COMMANDS = {
 @command
 def main(arguments: Arguments) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    plug_ins = [] if name in COMMANDS else [each for each in ALGORITHMS if each not in COMMANDS]
     if name in ("-h", "--help"):
         print("Each command takes --help, and runs in either form:\n")
         for name, (path, purpose) in COMMANDS.items():
-            print(f"  python -m {path:<17} forage-ma {name:<10} {purpose}")
+            print(f"  python -m {path:<20} forage-ma {name:<14} {purpose}")
+        for name in plug_ins:
+            print(f"  python -m train {name:<14} forage-ma {name:<14} train with this plug-in")
         return 0
+    if name in plug_ins:
+        return training_command(name, f"Train foragers with {name}.")(rest)
     if name not in COMMANDS:
-        raise unknown("command", name, COMMANDS)
+        raise unknown("command", name, [*COMMANDS, *plug_ins])
     module = import_module(COMMANDS[name][0])
     if hasattr(module, "__path__"):
         module = import_module(".__main__", module.__name__)

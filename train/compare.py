@@ -5,7 +5,6 @@ in its scenarios. With run folders: just their report. With both: one report of 
 """
 
 import argparse
-import shlex
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,17 +13,18 @@ from typing import Any
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.scenarios import resolve
 from train.report.publishing import check_destination, publish
 from train.report.records import Record, find_runs, read_runs
 from train.runs.config_file import read_config
 from train.runs.folder import RUNS, RunError, new_folder
-from train.runs.settings import DEFAULT_STEPS
+from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS
 from train.runs.signals import Interrupted, Signals
 from train.sweeps.cluster import check_address
 from train.sweeps.job import SweepContext
 from train.sweeps.plan import Job, jobs_of, merged
-from train.sweeps.sweep import claimed, stored_config, train_all
-from train.training import program
+from train.sweeps.sweep import as_begun, claimed, stored_config, train_all
+from train.training import command_line
 
 _SETTINGS = "scenarios", "seeds", "steps", "eval_episodes", "pictures"
 
@@ -43,9 +43,11 @@ def _parser() -> Parser:
     add("--jobs", type=int, metavar="N", help="Runs at a time; one for each CPU by default.")
     add("--ray", metavar="ADDRESS", help="Run on Ray: HOST:PORT, auto, or local to start one.")
     add("--checkpoint-seconds", type=float, default=10.0, metavar="S", help="Default 10.")
+    add("--device", default="cpu", help="Where networks train: cpu (default), cuda, auto.")
+    add("--tensorboard", action="store_true", help="Log each run's metrics for TensorBoard too.")
     pictures = "Whether each run gets its own pictures. The report always has its figures."
     add("--pictures", action=argparse.BooleanOptionalAction, help=pictures)
-    parser.add_options("world", WorldConfig)
+    parser.add_options("world", WorldConfig, shown=dict(resolve(DEFAULT_SCENARIO)))
     return parser
 
 
@@ -74,11 +76,16 @@ def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
 
 
 def _resumption(flags: argparse.Namespace, out: Path) -> str:
-    words = [*program("compare"), *map(str, flags.folders), "--resume", "--out", str(out)]
-    for name, default in ("jobs", None), ("ray", None), ("checkpoint_seconds", 10):
+    words = [*map(str, flags.folders), "--resume", "--out", str(out)]
+    for name, default in (
+        ("jobs", None),
+        ("ray", None),
+        ("checkpoint_seconds", 10),
+        ("device", "cpu"),
+    ):
         if getattr(flags, name) != default:
             words += [f"--{name.replace('_', '-')}", str(getattr(flags, name))]
-    return shlex.join(words)
+    return command_line("compare", *words, *["--tensorboard"] * flags.tensorboard)
 
 
 def _trained(
@@ -97,6 +104,8 @@ def main(arguments: Arguments) -> int:
     flags = _parser().read(typed)
     config = _config(flags)
     jobs = jobs_of(config) if config else []
+    if flags.resume and flags.out:
+        jobs = as_begun(jobs, flags.out / "runs")
     records, missing = read_runs(find_runs(flags.folders))
     if not (jobs or records):
         raise RunError("none of those folders holds a finished run")
@@ -104,8 +113,9 @@ def main(arguments: Arguments) -> int:
         check_address(flags.ray)
     out = flags.out or new_folder(RUNS, "compare")
     check_destination(out)
+    started_as = ["python", "-m", "train.compare", *typed]
     context = SweepContext(
-        out / "runs", ["python", "-m", "train.compare", *typed], flags.checkpoint_seconds
+        out / "runs", started_as, flags.checkpoint_seconds, flags.device, flags.tensorboard
     )
     with claimed(context.runs, config, jobs) if config else nullcontext():
         try:

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from forage_ma import maps
 from forage_ma.config import WorldConfig
-from forage_ma.engine.worlds import forager_name
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.options import Options
@@ -47,7 +46,9 @@ def _world_with_room(client: Client, scenario: str | None) -> str:
 
 
 def _forage(client: Client, policy: RunPolicy, visit: Visit) -> None:
-    name, fitness = forager_name(visit.forager), 0.0
+    # One world, whose last forager is ours: an independent policy goes by the column.
+    shape, fitness = (1, visit.forager + 1), 0.0
+    state = policy.initial_state(shape, visit.seed)
     outcomes: Counter[str] = Counter()
     sight = client.look()
     try:
@@ -56,13 +57,14 @@ def _forage(client: Client, policy: RunPolicy, visit: Visit) -> None:
                 time.sleep(visit.delay)
                 sight = client.look()  # Others have moved meanwhile.
             codes = np.array([maps.SYMBOLS.index(cell) for cell in sight.neighbours])
-            action = policy.act({name: codes}, greedy=visit.greedy)[name]
-            sight = client.move(policy.world.moves[action])
+            first = np.full(shape, not outcomes)
+            actions, state = policy.step(state, np.tile(codes, (*shape, 1)), first, visit.greedy)
+            sight = client.move(policy.world.moves[actions[0, -1]])
             outcomes[sight.outcome] += 1
             fitness += sight.fitness
     finally:
-        tally = ", ".join(f"{outcomes[word]:,} {word}" for word in ("food", "blocked", "staffed"))
-        print(f"{outcomes.total():,} moves: {tally}; fitness {fitness:,.15g}")
+        counts = ", ".join(f"{outcomes[word]:,} {word}" for word in ("food", "blocked", "staffed"))
+        print(f"{outcomes.total():,} moves: {counts}; fitness {fitness:,.15g}")
 
 
 @command
@@ -81,7 +83,7 @@ def main(arguments: Arguments) -> None:
     flags = parser.read(arguments)
     given = {name: getattr(flags, name) for name in Visit.model_fields}
     visit = Visit(**{name: value for name, value in given.items() if value is not None})
-    policy = load_policy(flags.run, seed=visit.seed)
+    policy = load_policy(flags.run)
     _check_senses(policy.world)
     if visit.forager >= policy.world.n_agents:
         raise ConfigError(
@@ -91,7 +93,8 @@ def main(arguments: Arguments) -> None:
     with Client(flags.host, flags.port) as client:
         scenario = RunFolder(flags.run).settings().scenario
         world = client.join(flags.world or _world_with_room(client, scenario))
-        print(f"{policy.label} forages in {quoted(world.name)}, id {world.id}", flush=True)
+        where = f"{quoted(world.name)}, id {world.id}, as forager {client.number}"
+        print(f"{policy.label} forages in {where}", flush=True)
         _forage(client, policy, visit)
 
 

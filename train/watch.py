@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from forage_ma.engine.scene import Scene
-from forage_ma.engine.state import Outcome
-from forage_ma.engine.worlds import Worlds, checked_count
+from forage_ma import Outcome
+from forage_ma.engine_api import Scene, Worlds, checked_count
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.limits import MAX_CYCLES
@@ -25,6 +24,7 @@ from forage_ma.render.window import Window
 from train import RunPolicy, load_policy
 from train.runs.evaluation import episode_seed, play
 from train.runs.folder import writing
+from train.runs.seating import Seating, add_seat_flags, player_of, seating_of
 
 _HELP = "space: pause   right: step   + -: speed   n: next   v: values   q: quit"
 _SLOWEST, _FASTEST = 0.25, 64
@@ -40,26 +40,32 @@ class Moment(NamedTuple):
 class Replay:
     """Test episodes, moment by moment. Each prints its figures when it ends or is left."""
 
-    def __init__(self, policy: RunPolicy, greedy: bool, most_steps: int) -> None:
-        self._policy, self._greedy, self._most_steps = policy, greedy, most_steps
+    def __init__(self, policy: RunPolicy, seating: Seating, greedy: bool, most_steps: int) -> None:
+        self._policy, self._seating = policy, seating
+        self._greedy, self._most_steps = greedy, most_steps
         self.cells = policy.world.cells
 
     @cached_property
-    def values(self) -> np.ndarray:
-        return self._policy.on_map()[1]
+    def values(self) -> np.ndarray | None:
+        values = None if self._policy.has_memory else self._policy.on_map()[1]
+        return values if values is not None and np.isfinite(values).any() else None
 
     @cached_property
     def scale(self) -> str:
         """What a caption adds under the values, because small cells show no numbers."""
+        if self.values is None:
+            return "   no values by cell"
         return "   values {} to {}".format(*map(short_number, value_range(self.values)))
 
     def episode(self, number: int) -> Generator[Moment]:
         policy, worlds = self._policy, Worlds(self._policy.world, auto_reset=False)
-        seats = 1 if policy.others else policy.world.n_agents
+        seats, everyone = self._seating.scored, len(self._seating.players)
         heading = f"{policy.label}, {'greedy' if self._greedy else 'sampled'}, episode {number}"
-        whose = " per forager" if seats > 1 else " of forager 0" if policy.others else ""
+        whose = " per forager" if seats > 1 else ""
+        if seats < everyone:
+            whose = f"{whose} of 0 to {seats - 1}" if seats > 1 else " of forager 0"
         total = food = 0.0
-        for played in play(policy, worlds, episode_seed(number), self._greedy, policy.others):
+        for played in play(self._seating, worlds, episode_seed(number), self._greedy):
             total += worlds.rewards[played].sum() / seats
             food += np.count_nonzero(worlds.outcomes[played] == Outcome.FOOD) / seats
             scene = worlds.scene()
@@ -172,6 +178,7 @@ def _parser() -> Parser:
     add("--greedy", action="store_true", help="Play the best actions, not sampled ones.")
     add("--fps", type=float, default=4.0, metavar="X", help="Steps a second; default 4.")
     add("--values", action="store_true", help="Lay the learned values over the map.")
+    add_seat_flags(parser)
     add("--paused", action="store_true", help="Start paused.")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--gif", type=Path, metavar="FILE", help="Write a GIF instead.")
@@ -190,7 +197,8 @@ def main(arguments: Arguments) -> None:
     count = 0 if flags.episodes is None else checked_count("--episodes", flags.episodes, MAX_CYCLES)
     most_steps = checked_count("--steps", flags.steps, MAX_CYCLES)
     policy = load_policy(flags.run)
-    replay = Replay(policy, flags.greedy, most_steps)
+    seating = seating_of(policy, policy.world, player_of(flags.others), flags.seats)
+    replay = Replay(policy, seating, flags.greedy, most_steps)
     if not (flags.gif or flags.frames):
         with open_screen(f"forage_ma: {flags.run}", flags.terminal) as screen:
             count = count or (5 if screen.interactive else 1)

@@ -2,15 +2,9 @@
 
 import sys
 
-from forage_ma.flags import Arguments, command
-from train.learners import ALGORITHMS
-from train.training import train_command
+from train.training import training_command
 
-
-@command
-def main(arguments: Arguments) -> int:
-    return train_command(ALGORITHMS["zcs"], __doc__, arguments)
-
+main = training_command("zcs", __doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -44,12 +44,14 @@ class Totals(NamedTuple):
     life_food: int
     life_steps: int
     lives_fed: int  # those that ate at all
+    last_return: float  # of the latest episode, per forager
+    best_return: float
 
 
 def totals_of(counts: EpisodeCounts) -> Totals:
-    steps, food, episodes, sums, *_ = counts.totals.item()
+    steps, food, episodes, sums, last, best = counts.totals.item()
     lives, *rest = (int(sums[part]) for part in (LIVES, FOOD, MOVES, FED))
-    return Totals(steps, food, episodes, lives, float(sums[RETURN]), *rest)
+    return Totals(steps, food, episodes, lives, float(sums[RETURN]), *rest, last, best)
 
 
 def new_counts(n_worlds: int, n_agents: int) -> EpisodeCounts:

@@ -9,7 +9,7 @@ import forage_ma
 import train
 from tests.train.trained import assert_same_result, command
 from train.compare import main
-from train.learners.zcs import ZCSLearner
+from train.learners.tabular.zcs import ZCSLearner
 from train.runs.folder import locked
 
 CONFIG = """

@@ -6,9 +6,9 @@ import pytest
 
 from tests.train.trained import assert_same_result, command
 from train.__main__ import COMMANDS, main
-from train.learners import ALGORITHMS
-from train.learners.ppo_learner import PPOLearner
+from train.learners.ppo.learner import PPOLearner
 from train.runs.folder import CHECKPOINT, SUMMARY, RunFolder
+from train.runs.registry import ALGORITHMS
 
 
 def test_a_pipe_gets_plain_lines_and_the_closing_table(tmp_path, capsys):
@@ -82,7 +82,6 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_checkpoint(
     def diverging(learner, until):
         if learner.steps:
             learner.options = learner.options.model_copy(update={"reward_scale": 1e30})
-            learner.collector._options = learner.options
         return advance(learner, until)
 
     monkeypatch.setattr(PPOLearner, "advance", diverging)

@@ -7,9 +7,8 @@ from PIL import Image
 
 from forage_ma.render import palette
 from tests.render import staging
-from tests.train.trained import command
+from tests.train.trained import command, scores
 from train import load_policy, watch
-from train.runs.evaluation import scores
 
 TO_THE_FOOD = "steps 4   return 7.0   food 1.0"
 

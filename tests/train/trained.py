@@ -4,9 +4,11 @@ from importlib import import_module
 
 import numpy as np
 
-from train.learners import ALGORITHMS
+from train.runs import evaluation
 from train.runs.folder import POLICY, RunFolder
 from train.runs.loop import Run
+from train.runs.registry import ALGORITHMS
+from train.runs.seating import seating_of
 from train.runs.settings import settings_of
 
 
@@ -18,8 +20,13 @@ def new_run(algorithm, scenario="wood1", world=None, learner=None, **top):
 def trained(*arguments, **options):
     run = new_run(*arguments, **options)
     while run.learner.progress < 1:
-        run.learner.advance(run.learner.budget)
+        run.learner.advance(run.training.budget)
     return run
+
+
+def scores(player, world, episodes, others=None):
+    """Of sampled play alone."""
+    return evaluation.scores(seating_of(player, world, others), world, episodes)
 
 
 def command(algorithm, out, flags=""):

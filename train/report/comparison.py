@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from forage_ma.scenarios import resolve
-from train.learners import ALGORITHMS
 from train.report.naming import counted, distinctions, listed
 from train.report.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.records import Record
+from train.runs.registry import ALGORITHMS
 
 _NARROW_SCALE, _MOST_NAMED = 0.05, 12
 T = TypeVar("T")

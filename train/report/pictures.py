@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from forage_ma.engine.scene import Scene
-from forage_ma.engine.sensing import ObservationLayout
-from forage_ma.engine.state import Outcome
+from forage_ma import Outcome
+from forage_ma.engine_api import ObservationLayout, Scene
 from forage_ma.maps import FOOD
 from forage_ma.render import palette
 from forage_ma.render.figures import policy_figure, visits_figure
@@ -95,13 +94,18 @@ def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
     steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
     note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
+    if policy.has_memory:
+        title = f"{policy.label}: it has a memory, so no cell has one action or value{note}"
+        return policy_figure(world, path=path, title=title)
     if world.cells.size * ObservationLayout(world).n_words > _MOST_VIEW_WORDS:
         title = f"{policy.label}: too large a world to ask the policy on every cell{note}"
         return policy_figure(world, path=path, title=title)
     whose = "policy" if policy.sharing == "shared" else "forager 0's policy"
     alone = " when alone" if world.n_agents > 1 else ""
     title = f"{policy.label}: {whose}{alone}{note}"
-    return policy_figure(world, *policy.on_map(), path, title=title, value_label="learned value")
+    probs, values = policy.on_map()
+    shown = values if np.nan_to_num(values).any() else None  # An actor need not have values.
+    return policy_figure(world, probs, shown, path, title=title, value_label="learned value")
 
 
 def visited_figure(policy: RunPolicy, room: tuple[float, float] = (11.0, 7.0)) -> Figure:

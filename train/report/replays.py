@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from forage_ma import Outcome
-from train.learners import load_policy
 from train.report.document import Replays
 from train.report.ranking import MOST_SHOWN, Ranking
 from train.runs.evaluation import episode_scenes
 from train.runs.folder import RunError
+from train.runs.policy import load_policy
 from train.runs.scoring import EXTERNAL
 
 MOST_STEPS, WIDEST = 500, 100

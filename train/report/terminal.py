@@ -1,6 +1,7 @@
 """A run in the terminal: its progress, and its closing table."""
 
 import math
+import sys
 import time
 from typing import Any
 
@@ -12,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from train.runs.loop import Run, Watcher
+from train.runs.measures import best_reference
 
 _SHOWN = {
     "return": "return {:,.1f}",
@@ -37,12 +39,33 @@ def console() -> Console:
     return plain
 
 
+class Countdown:
+    """Says how far a task has got, once it has lasted a second. It writes to stderr."""
+
+    def __init__(self, task: str) -> None:
+        self._task, self._due = task, 0.0
+
+    def __call__(self, share: float) -> None:
+        now, in_place = time.monotonic(), sys.stderr.isatty()
+        if not self._due:
+            self._due = now + 1
+        elif now >= self._due:
+            self._due = now + (0.2 if in_place else 5)
+            print(
+                f"{self._task}: {share:.0%}",
+                end="\r" if in_place else "\n",
+                file=sys.stderr,
+                flush=True,
+            )
+
+
 class ProgressWatcher(Watcher):
     """A bar in a terminal. Elsewhere, a plain line for each tenth of the budget or half minute."""
 
     def __init__(self) -> None:
         self._console = console()
         self._live: Live | None = None
+        self._countdown = Countdown("Testing")
 
     def begin(self, run: Run) -> None:
         settings, learner = run.settings, run.learner
@@ -78,27 +101,31 @@ class ProgressWatcher(Watcher):
         if self._live:
             self._live.stop()
 
+    def testing(self, share: float) -> None:
+        self._countdown(share)
+
 
 def print_results(label: str, summary: dict[str, Any]) -> None:
-    """Sampled and greedy play beside both references, and the gap to the optimum if known."""
+    """Sampled and greedy play beside the references, and the gap to the optimum if known."""
     rows = {f"{label}, {play}": scores for play, scores in summary["evaluation"].items()}
     rows |= summary["references"]
-    best = summary["references"]["nearest_food"]
+    best = best_reference(summary["references"])
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("")
-    for heading in "return", "food", "of nearest", "steps", "survival":
+    for heading in "return", "food", "score", "steps", "survival":
         table.add_column(heading, justify="right")
     for name, scores in rows.items():
         table.add_row(
             Text(name),
             f"{scores['return']:,.1f}",
             f"{scores['food']:,.2f}",
-            f"{scores['food'] / best['food']:.0%}" if best["food"] else "",
+            "" if scores["score"] is None else f"{scores['score']:z.2f}",
             f"{scores['steps']:,.1f}",
             f"{scores['survival']:.0%}",
         )
-    print(f"\nPer forager, over {best['episodes']:,} test episodes never trained on:")
+    print(f"\nPer forager, over {rows[best]['episodes']:,} test episodes never trained on:")
     console().print(table)
+    print(f"A score is the return, from 0 for random to 1 for {best}.")
     exact = summary.get("optimum")
     if exact:
         print(f"\nExact optimum: {_exactly(exact)}")

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _SYNTAX = (
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The file's tables. Names lose their letter case, and `map_file` is relative to the file."""
+    """The file's tables. Names lose their letter case, and paths are relative to the file."""
     text = read_text(path, "config file").replace("\r\n", "\n").replace("\r", "\n")
     try:
         return _tidied(tomllib.loads(text), path.parent)
@@ -30,16 +31,22 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from None
 
 
+def tidy_name(typed: str) -> str:
+    return typed.strip().lower().replace("-", "_")
+
+
 def _tidied(value: Any, folder: Path, name: str = "") -> Any:
     if isinstance(value, list):
         return [_tidied(item, folder, name) for item in value]
-    if isinstance(value, str) and name == "map_file":
+    if isinstance(value, str) and name in ("map_file", "init"):
         return folder / value
-    if not isinstance(value, dict):
+    if isinstance(value, str) and name == "others" and (folder / value).is_dir():
+        return str(folder / value)
+    if not isinstance(value, dict) or name == "legend":  # Its keys are a map's characters.
         return value
     table = {}
     for typed, item in value.items():
-        name = typed.strip().lower().replace("-", "_")
+        name = tidy_name(typed)
         if name in table:
             raise ConfigError(f"{quoted(name)} is given twice")
         table[name] = _tidied(item, folder, name)
@@ -48,6 +55,6 @@ def _tidied(value: Any, folder: Path, name: str = "") -> Any:
 
 def section(layer: dict[str, Any], name: str) -> dict[str, Any]:
     table = layer.get(name, {})
-    if not isinstance(table, dict):
+    if not isinstance(table, Mapping):
         raise ConfigError(f"{name} must be a section, [{name}], not {quoted(table)}")
-    return table
+    return dict(table)

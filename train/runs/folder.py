@@ -24,13 +24,15 @@ from pydantic import BaseModel, ValidationError
 
 import forage_ma
 from forage_ma.errors import ForageError
-from train.runs.config_file import read_config, section
-from train.runs.settings import Settings, settings_of
+from train.runs.config_file import read_config
+from train.runs.measures import add_scores
+from train.runs.migrations import FORMAT, check_whole, keys_of, upgraded_config
+from train.runs.settings import Settings, reference_name, stored_settings
 
-FORMAT = 1
 RUNS = Path("results", "runs")
 CONFIG, META, METRICS, SUMMARY = "config.toml", "meta.json", "metrics.csv", "summary.json"
 POLICY, CHECKPOINT = "policy.npz", "checkpoint.npz"
+INIT, OTHERS = "init", "others"  # folders with a copy of another run's policy
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
 _PACKAGES = ("numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "torch")
 
@@ -59,6 +61,12 @@ class _Summary(BaseModel):
     seconds: float
     evaluation: dict[str, _Scores]
     references: dict[str, _Scores]
+
+
+def borrowed(settings: Settings) -> dict[str, str]:
+    """The paths of the other runs that a run uses, by their role."""
+    named = {INIT: settings.init, OTHERS: settings.others}
+    return {role: name for role, name in named.items() if name and not reference_name(name)}
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -147,9 +155,29 @@ class RunFolder:
         own = {"forage_ma": forage_ma.__version__, "python": platform.python_version()}
         main = getattr(sys.modules["__main__"].__spec__, "name", None)
         program = ["python", "-m", main] if main else [Path(sys.argv[0]).name]
-        meta = {"format": FORMAT, "algorithm": algorithm, "versions": own | versions}
+        meta: dict[str, Any] = {
+            "format": FORMAT,
+            "algorithm": algorithm,
+            "versions": own | versions,
+        }
         self.write_text(CONFIG, settings.toml())
-        self.write_json(META, meta | {"command": program + sys.argv[1:], "device": device})
+        meta |= {"command": program + sys.argv[1:], "device": device}
+        self.write_json(META, meta | {"config_keys": list(keys_of(settings.table()))})
+
+    def lender(self, role: str, source: str) -> Path:
+        """Where the run that this one uses as `INIT` or `OTHERS` is: here, once it is copied."""
+        return self.path / role if self.has(f"{role}/{POLICY}") else Path(source)
+
+    def borrow(self, settings: Settings) -> None:
+        """Copy what this run uses of others, so that it resumes and plays without them."""
+        for role, source in borrowed(settings).items():
+            if not self.has(f"{role}/{POLICY}"):
+                (self.path / role).mkdir(exist_ok=True)
+                for name in CONFIG, META, POLICY:
+                    with RunFolder(source).reading(name) as path:
+                        content = path.read_bytes()
+                    with self.writing(f"{role}/{name}") as file:
+                        file.write(content)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
@@ -172,7 +200,10 @@ class RunFolder:
             raise RunError(f"the run folder {self.path} is damaged: {name}: {cause}") from None
 
     def algorithm(self) -> str:
-        """The run's algorithm. This is also where a newer format is refused."""
+        return str(self.meta()["algorithm"])
+
+    def meta(self) -> dict[str, Any]:
+        """This is also where a newer format is refused."""
         with self.reading(META) as path:
             meta = json.loads(path.read_bytes())
             if meta["format"] > FORMAT:
@@ -180,15 +211,14 @@ class RunFolder:
                     f"the run folder {self.path} has format {meta['format']}, newer than the "
                     f"format {FORMAT} that this version reads: upgrade forage-ma"
                 )
-            return str(meta["algorithm"])
+            return {"algorithm": meta["algorithm"], **meta}
 
     def settings(self) -> Settings:
-        self.algorithm()
+        meta = self.meta()
         with self.reading(CONFIG) as path:
             table = read_config(path)
-            if "map" not in section(table, "world") or "eval_episodes" not in table:
-                raise ValueError("it lacks settings that every run stores")
-            return settings_of(None, table)
+            check_whole(table, meta)
+            return stored_settings(upgraded_config(table, meta["algorithm"]))
 
     def summary(self) -> dict[str, Any]:
         self.algorithm()
@@ -200,6 +230,7 @@ class RunFolder:
                 *(summary["references"][name] for name in ("random", "nearest_food")),
             ):
                 float(scores["return"])
+            add_scores(summary)
             return summary
 
     def metrics(self) -> dict[str, np.ndarray]:

@@ -1,15 +1,46 @@
 """The rows of `metrics.csv`."""
 
 import math
+import re
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from forage_ma.engine import episode_counts
+from forage_ma.errors import ConfigError, quoted
 from train.runs.learner import Learner
+from train.runs.state_dicts import StateDict, part_of, prefixed
 
 # The budget is cut into this many stretches, and each in which an episode ended gives a row.
 STRETCHES = 200
+_MEANS = "return", "food", "episode_steps", "success_rate"  # in the order of the batch's sums
+
+
+def column_name(name: object) -> str:
+    """Never a formula to a spreadsheet."""
+    if not (isinstance(name, str) and re.fullmatch(r"[^\W\d][\w/. -]{0,79}", name)):
+        raise ConfigError(f"a metric's name is a word such as 'value_loss', not {quoted(name)}")
+    return name
+
+
+def _columns(rows: list[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name) for row in rows], np.float64) for name in names}
+
+
+def given_columns(metrics: Any, steps: int, seconds: float) -> dict[str, np.ndarray]:
+    """The metrics of a user's own loop. Without `seconds`, each step took equally long."""
+    try:
+        table = dict(metrics) if hasattr(metrics, "keys") else _columns(list(metrics))
+        values = np.array(list(table.values()), np.float64).reshape(len(table), -1)
+    except (TypeError, ValueError, AttributeError):
+        raise ConfigError(
+            f"metrics must be columns of equal length, or rows, of numbers, not {quoted(metrics)}"
+        ) from None
+    columns = dict(zip(map(column_name, table), values, strict=True))
+    if not {"steps", "return"} <= columns.keys() or not (np.diff(columns["steps"]) >= 0).all():
+        raise ConfigError("metrics needs the columns 'steps', which never falls, and 'return'")
+    return {"steps": columns["steps"], "seconds": columns["steps"] * seconds / steps} | columns
 
 
 class History:
@@ -17,51 +48,53 @@ class History:
         self.rows: list[dict[str, float]] = []
         self.seconds = 0.0  # spent training, over all the run's processes
         self.stretch = 0  # the number of stretches passed
-        self._sums = np.zeros(5)  # the counts's, at the last row
+        self._sums = np.zeros(len(_MEANS) + 1)  # at the last row; the last is the number of lives
 
     def note(self, learner: Learner, own_metrics: Mapping[str, float]) -> bool:
         """Add a row if one is due."""
+        budget, totals = learner.training.budget, learner.batch.totals()
         spent = max(
-            learner.steps * STRETCHES // learner.budget.steps,
-            learner.episodes * STRETCHES // learner.budget.episodes,
+            totals.steps * STRETCHES // budget.steps, totals.episodes * STRETCHES // budget.episodes
         )
         if spent == self.stretch:
             return False
         self.stretch = spent
-        totals = learner.counts.totals[0]
-        fresh, self._sums = totals["sums"] - self._sums, totals["sums"].copy()
-        if not fresh[episode_counts.LIVES] and spent < STRETCHES:
+        sums = np.array(
+            [
+                totals.life_return,
+                totals.life_food,
+                totals.life_steps,
+                totals.lives_fed,
+                totals.lives,
+            ]
+        )
+        (*fresh, lives), self._sums = sums - self._sums, sums
+        if not lives and spent < STRETCHES:
             return False
-        row = {"steps": learner.steps, "seconds": self.seconds, "episodes": learner.episodes}
         means = {
-            "return": episode_counts.RETURN,
-            "food": episode_counts.FOOD,
-            "success_rate": episode_counts.FED,
-            "episode_steps": episode_counts.MOVES,
+            name: total / lives if lives else math.nan
+            for name, total in zip(_MEANS, fresh, strict=True)
         }
-        for name, column in means.items():
-            row[name] = (
-                fresh[column] / fresh[episode_counts.LIVES]
-                if fresh[episode_counts.LIVES]
-                else math.nan
-            )
+        row = {"steps": totals.steps, "seconds": self.seconds, "episodes": totals.episodes}
+        row |= {name: means[name] for name in ("return", "food", "success_rate", "episode_steps")}
         for name in "last_return", "best_return":
-            row[name] = totals[name] if learner.episodes else math.nan
-        row["food_found"] = totals["food"]
-        self.rows.append(row | dict(own_metrics))
+            row[name] = getattr(totals, name) if totals.episodes else math.nan
+        row["food_found"] = totals.food
+        for name, value in own_metrics.items():
+            row[f"learner_{name}" if name in row else column_name(name)] = value
+        self.rows.append(row)
         return True
 
     def columns(self) -> dict[str, np.ndarray]:
-        names = self.rows[0] if self.rows else ()
-        return {name: np.array([row[name] for row in self.rows], np.float64) for name in names}
+        return _columns(list(self.rows))
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state_dict(self) -> dict[str, np.ndarray]:
         clock = {"seconds": self.seconds, "stretch": self.stretch, "sums": self._sums}
-        return {f"history.{name}": np.array(value) for name, value in clock.items()} | {
-            f"metrics.{name}": column for name, column in self.columns().items()
-        }
+        arrays = {name: np.array(value) for name, value in clock.items()}
+        return prefixed("history", arrays) | prefixed("metrics", self.columns())
 
-    def restore(self, clock: Mapping[str, np.ndarray], columns: Mapping[str, np.ndarray]) -> None:
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        clock, columns = part_of(state_dict, "history"), part_of(state_dict, "metrics")
         self.seconds, self.stretch = float(clock["seconds"]), int(clock["stretch"])
         self._sums[:] = clock["sums"]
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)

@@ -1,21 +1,25 @@
-"""The small interface between the run loop and a learner."""
+"""The small interface between a run and a learner, ours or anyone's."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma.config import WorldConfig
-from forage_ma.engine.episode_counts import new_counts
-from forage_ma.engine.rng import new_rngs
-from forage_ma.engine.rules import payoffs
-from forage_ma.engine.snapshots import check_shapes
-from forage_ma.engine.worlds import Worlds
+from forage_ma import Actor, Batch, WorldConfig
+from forage_ma.actors import Lineup, Player
+from forage_ma.engine_api import Worlds, counts_of, new_rngs, payoffs
 from forage_ma.seeds import LEARNER, TRAINING, derived_seed
-from train.runs.folder import RunFolder
-from train.runs.policy import RunPolicy
+from train.runs.folder import RunError, RunFolder
 from train.runs.settings import LearnerOptions, Settings
+from train.runs.state_dicts import (
+    StateDict,
+    copy_into,
+    flattened,
+    part_of,
+    prefixed,
+    unflattened,
+)
 
 NEVER = 2**62
 
@@ -33,90 +37,129 @@ def largest_reward(world: WorldConfig) -> float:
     return float(max(sizes)) or 1.0
 
 
-class Learner(ABC):
-    """Trains in short stretches, between which all its state is in `state()`."""
+class Training:
+    """What a run lends its learner, and checkpoints for it.
 
-    def __init__(self, settings: Settings, n_worlds: int, solo: bool = False) -> None:
-        self.settings = settings
+    Learners use `batch`, `rng`, `options`, `seed`, `budget` and `device`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        options: LearnerOptions,
+        device: str = "cpu",
+        keep_final_state: bool = False,
+        others: Player | None = None,
+    ) -> None:
+        self.options, self.device = options, device
         self.budget = Limit(settings.steps or NEVER, settings.episodes or NEVER)
-        self.worlds = Worlds(settings.world, n_worlds, solo=solo)
-        self.worlds.reset(derived_seed(settings.seed, TRAINING))
-        self.counts = new_counts(*self.worlds.shape)
-        self.rng = new_rngs(derived_seed(settings.seed, LEARNER), 1)
+        self.seed = derived_seed(settings.seed, LEARNER)
+        self.rng, self._compiled_rng = np.random.default_rng(self.seed), new_rngs(self.seed, 1)
+        n_worlds = settings.learner.get("n_worlds", 1)
+        self._worlds = worlds = Worlds(settings.world, n_worlds, solo=others is not None)
+        self.batch = Batch(worlds, count_episodes=True, keep_final_state=keep_final_state)
+        self.batch.reset(derived_seed(settings.seed, TRAINING))
+        self._counts = counts_of(self.batch)
+        if settings.learner.get("stagger"):
+            # Shorter first episodes keep the worlds spread over an episode's time.
+            clocks = np.arange(n_worlds) * settings.world.max_cycles // n_worlds
+            worlds.state.worlds["time"], self._counts.shortened[:] = clocks, clocks > 0
+        self._co_players = Lineup(worlds, [None, *[others] * (worlds.shape[1] - 1)])
+        self._co_players.begin(int(self._compiled_rng["rng"][0]))
 
-    def stagger(self) -> None:
-        """Shorten the first episodes, so that the worlds stay spread over an episode's time."""
-        worlds = self.worlds
-        clocks = np.arange(worlds.n_worlds) * worlds.config.max_cycles // worlds.n_worlds
-        worlds.state.worlds["time"], self.counts.shortened[:] = clocks, clocks > 0
+    def _counters(self) -> dict[str, np.ndarray]:
+        return self._counts._asdict() | {"dice": self._compiled_rng}
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        state = prefixed("worlds", self._worlds.snapshot()) | prefixed("run", self._counters())
+        for co_players in self._co_players.states:
+            state |= flattened("learner.co_players", co_players)
+        return state | flattened("run.rng", self.rng)
+
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        self._worlds.restore(part_of(state_dict, "worlds"))
+        copy_into(self._counters(), part_of(state_dict, "run"))
+        unflattened("run.rng", self.rng, state_dict)
+        self._co_players.states = [
+            unflattened("learner.co_players", state, state_dict)
+            for state in self._co_players.states
+        ]
+
+
+class Learner(ABC):
+    """Trains on `self.batch` in short stretches, between which the run may stop and resume.
+
+    The batch is already reset. Draw from `self.rng`, and keep all else that changes in
+    `state_dict()`.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.batch, self.rng = training, training.batch, training.rng
+        self.world: WorldConfig = training.batch.config
+        self.options: Any = training.options
 
     @property
     def steps(self) -> int:
-        return int(self.counts.totals[0]["steps"])
+        """The moves of living foragers so far."""
+        return int(self.training._counts.totals["steps"][0])
 
     @property
     def episodes(self) -> int:
-        return int(self.counts.totals[0]["episodes"])
+        return int(self.training._counts.totals["episodes"][0])
 
     @property
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        return min(1.0, max(self.steps / self.budget.steps, self.episodes / self.budget.episodes))
+        budget = self.training.budget
+        return min(1.0, max(self.steps / budget.steps, self.episodes / budget.episodes))
+
+    def reached(self, limit: Limit) -> bool:
+        return self.steps >= limit.steps or self.episodes >= limit.episodes
 
     @abstractmethod
-    def advance(self, until: Limit) -> dict[str, float]:
+    def advance(self, until: Limit) -> Mapping[str, float] | None:
         """Train towards `until`, for a second or so at most. Gives the learner's own metrics."""
 
     @abstractmethod
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        """What `policy.npz` holds."""
+        """What `policy.npz` holds, and the algorithm's `actor` is made from."""
 
-    @abstractmethod
-    def memory(self) -> dict[str, np.ndarray]:
-        """The rest of the learner's state, beyond its worlds, counts and rng."""
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """All that training changes, beyond the batch and `rng`. By default, just the policy."""
+        return self.policy_arrays()
 
-    @abstractmethod
-    def recall(self, memory: Mapping[str, np.ndarray]) -> None:
-        """Take `memory` back, or raise `ValueError` or `KeyError` if it does not fit."""
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        """Take it back, or raise `ValueError` or `KeyError` if it does not fit.
+
+        By default it is copied into the arrays that `state_dict()` gives.
+        """
+        arrays = self.state_dict()
+        for name, array in self.state_dict().items():
+            if np.size(array) and not np.may_share_memory(array, arrays[name]):
+                raise RunError(
+                    f"{type(self).__name__}.state_dict gives {name!r} as a copy, so the learner "
+                    "needs a load_state_dict of its own"
+                )
+        copy_into(arrays, state_dict)
+
+    def start_from(self, policy_arrays: StateDict) -> None:
+        """Begin with another run's policy. By default, those of its arrays that are state."""
+        fresh = self.state_dict()
+        if not fresh.keys() & policy_arrays.keys():
+            raise ValueError(f"{type(self).__name__} has no start_from")
+        self.load_state_dict(fresh | {n: a for n, a in policy_arrays.items() if n in fresh})
 
     def export(self, folder: RunFolder) -> None:  # noqa: B027
-        """Write any files that only this learner has."""
-
-    def _counters(self) -> dict[str, np.ndarray]:
-        return self.counts._asdict() | {"dice": self.rng}
-
-    def state(self) -> dict[str, np.ndarray]:
-        parts = {
-            "worlds": self.worlds.snapshot(),
-            "run": self._counters(),
-            "learner": self.memory(),
-        }
-        return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.worlds.restore(part_of(state, "worlds"))
-        copy_into(self._counters(), part_of(state, "run"))
-        self.recall(part_of(state, "learner"))
-
-
-def part_of(state: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
-    prefix = f"{part}."
-    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
-
-
-def copy_into(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray]) -> None:
-    check_shapes(arrays, saved)
-    for name, array in arrays.items():
-        array[...] = saved[name]
+        """Write any files that only this learner has, under `folder.path`."""
 
 
 class Algorithm(NamedTuple):
-    """One entry of `train.learners.ALGORITHMS`."""
+    """What `train.fit` takes, and an entry point in `forage_ma.algorithms` names."""
 
+    name: str
     options: type[LearnerOptions]
-    policy: type[RunPolicy]
-    learner: Callable[[Settings, str], Learner]  # from the settings and the device
-
-    @property
-    def name(self) -> str:
-        return self.policy.algorithm
+    learner: Callable[[Training], Learner]
+    # From the world, the options and `policy_arrays()`. It raises ValueError or KeyError if
+    # those are not what the learner wrote.
+    actor: Callable[[WorldConfig, Any, StateDict], Actor]
+    keep_final_state: bool = False  # for `batch.final_state()`

@@ -3,20 +3,35 @@
 import math
 import time
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from forage_ma.engine import episode_counts
-from train.runs.folder import CHECKPOINT, CONFIG, META, POLICY, SUMMARY, RunError, RunFolder, locked
+from forage_ma.errors import ConfigError, quoted
+from train.runs.folder import (
+    CHECKPOINT,
+    CONFIG,
+    INIT,
+    META,
+    POLICY,
+    SUMMARY,
+    RunError,
+    RunFolder,
+    locked,
+)
 from train.runs.history import STRETCHES, History
-from train.runs.learner import Algorithm, Learner, Limit, part_of
-from train.runs.policy import RunPolicy
+from train.runs.learner import Algorithm, Limit, Training
+from train.runs.migrations import upgraded_checkpoint, upgraded_config
+from train.runs.policy import RunPolicy, co_players_of, load_policy
 from train.runs.scoring import score
-from train.runs.settings import Settings, settings_of
+from train.runs.settings import Settings, completed, stored_settings
 from train.runs.signals import Interrupted, Signals
+from train.runs.state_dicts import StateDict, part_of, prefixed
+
+_MOST_IDLE = 1_000  # calls of `advance` in a row without a step
 
 
 class Watcher:
@@ -30,6 +45,9 @@ class Watcher:
 
     def end(self) -> None:
         """Training has stopped, for whatever reason."""
+
+    def testing(self, share: float) -> None:
+        """This share of the test is done."""
 
     def finish(self, run: "Run") -> None:
         """The policy is saved and tested, and only the summary is left to write."""
@@ -49,23 +67,68 @@ def check_folder(folder: RunFolder, algorithm: Algorithm, settings: Settings, re
         raise RunError(
             f"{folder.path} holds a run of {folder.algorithm()}, not of {algorithm.name}"
         )
-    differences = "; ".join(folder.settings().differences(settings))
+    with folder.reading(CONFIG):
+        stored = completed(algorithm.options, folder.settings())
+    differences = "; ".join(stored.differences(settings))
     if differences:
         raise RunError(f"cannot resume {folder.path} with different settings: {differences}")
 
 
 class Run:
-    def __init__(self, algorithm: Algorithm, settings: Settings, device: str = "cpu") -> None:
+    """`folder` is where it may have begun, and then holds its copies of other runs."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        settings: Settings,
+        device: str = "cpu",
+        folder: RunFolder | None = None,
+    ) -> None:
         self.algorithm, self.settings, self.device = algorithm, settings, device
+        self.label = f"{algorithm.name} ({settings.sharing}){', pretrained' * bool(settings.init)}"
+        self.history, self._begun, self._idle = History(), folder, 0
+        options, others = (
+            algorithm.options(**settings.learner),
+            co_players_of(settings.others, folder),
+        )
+        self.training = Training(settings, options, device, algorithm.keep_final_state, others)
         # One thread for matrix products, so that results do not depend on the number of cores.
         with threadpool_limits(1):
-            self.learner: Learner = algorithm.learner(settings, device)
-        self.history = History()
-        self.label = f"{algorithm.name} ({settings.learner['sharing']})"
+            self.learner = algorithm.learner(self.training)
+        if settings.init:
+            self._start_from(
+                RunFolder(folder.lender(INIT, settings.init) if folder else settings.init)
+            )
+
+    def _start_from(self, source: RunFolder) -> None:
+        policy, settings = load_policy(source.path), self.settings
+        try:
+            policy.moved_to(settings.world)
+            if (policy.sharing == "independent") != (settings.sharing == "independent"):
+                raise ValueError(f"its sharing is {policy.sharing}, not {settings.sharing}")
+            self.learner.start_from(source.arrays(POLICY))
+        except (ValueError, KeyError) as error:
+            changed = [
+                d for d in source.settings().differences(settings) if d.startswith("learner")
+            ]
+            hint = f" ({'; '.join(changed)})" if changed and type(error) is not ConfigError else ""
+            raise ConfigError(f"init does not fit: {source.path}: {error}{hint}") from None
 
     def policy(self) -> RunPolicy:
         """The policy as it is now."""
-        return self.algorithm.policy(self.settings, self.learner.policy_arrays())
+        return RunPolicy(self.algorithm, self.settings, self._policy_arrays(), self._begun)
+
+    def _policy_arrays(self) -> dict[str, np.ndarray]:
+        arrays = _numbers("policy_arrays", self.learner.policy_arrays())
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self._diverged("policy")
+        return arrays
+
+    def _diverged(self, name: str) -> RunError:
+        return RunError(
+            f"training stopped at step {self.learner.steps:,}: its {name} became NaN or "
+            "infinite. Try a lower learning rate or smaller rewards"
+        )
 
     def complete(
         self,
@@ -75,7 +138,7 @@ class Run:
         checkpoint_seconds: float = 10.0,
     ) -> dict[str, Any]:
         """Train to the end of the budget, from the folder's checkpoint if it has one."""
-        self.folder = folder
+        self.folder = self._begun = folder
         with locked(folder.path), threadpool_limits(1, "blas"), Signals().caught() as signals:
             check_folder(folder, self.algorithm, self.settings, resume)
             if folder.has(SUMMARY):
@@ -84,6 +147,7 @@ class Run:
                 self._restore()
             elif not folder.has(META):
                 folder.begin(self.algorithm.name, self.settings, self.device)
+            folder.borrow(self.settings)
             try:
                 signals.deferred = True
                 for watcher in watchers:
@@ -102,17 +166,14 @@ class Run:
         saved = logged = time.perf_counter()
         while history.stretch < STRETCHES and not signals.received:
             until = Limit(
-                *(-(-total * (history.stretch + 1) // STRETCHES) for total in learner.budget)
+                *(
+                    -(-total * (history.stretch + 1) // STRETCHES)
+                    for total in learner.training.budget
+                )
             )
             started = time.perf_counter()
-            metrics = learner.advance(until)
+            metrics = self._advance(until)
             history.seconds += time.perf_counter() - started
-            for name, value in metrics.items():
-                if not math.isfinite(value):
-                    raise RunError(
-                        f"training stopped at step {learner.steps:,}: its {name} became NaN or "
-                        "infinite. Try a lower learning rate or smaller rewards"
-                    )
             new_row = history.note(learner, metrics)
             try:
                 for watcher in watchers:
@@ -128,51 +189,97 @@ class Run:
                 logged = started
         self.save()
 
-    def _stamp(self) -> np.ndarray:
-        return np.frombuffer(self.settings.toml().encode(), np.uint8)
+    def _advance(self, until: Limit) -> dict[str, float]:
+        learner, before = self.learner, self.learner.steps
+        try:
+            metrics = learner.advance(until) or {}
+        except ConfigError as error:  # Such as a table that has outgrown the memory.
+            self.folder.write_arrays(POLICY, self._policy_arrays())
+            self.save()
+            raise RunError(
+                f"training stopped at step {learner.steps:,}: {error}. The policy so far is in "
+                f"{self.folder.path}, for evaluate and watch, and --resume goes on from there"
+            ) from None
+        self._idle = 0 if learner.steps > before else self._idle + 1
+        if self._idle == _MOST_IDLE or learner.steps < before:
+            raise RunError(
+                f"{type(learner).__name__}.advance must step self.batch, and never reset it"
+            )
+        if not (
+            isinstance(metrics, Mapping) and all(isinstance(v, Real) for v in metrics.values())
+        ):
+            raise RunError(f"advance must give a dict of numbers or None, not {quoted(metrics)}")
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise self._diverged(name)
+        return {name: float(value) for name, value in metrics.items()}
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        learner = prefixed("learner", _numbers("state_dict", self.learner.state_dict()))
+        stamp = {"config": np.frombuffer(self.settings.toml().encode(), np.uint8)}
+        return self.training.state_dict() | learner | self.history.state_dict() | stamp
+
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        self.training.load_state_dict(state_dict)
+        self.learner.load_state_dict(part_of(state_dict, "learner"))
+        self.history.load_state_dict(state_dict)
 
     def save(self) -> None:
-        state = self.learner.state() | self.history.state() | {"config": self._stamp()}
-        self.folder.write_arrays(CHECKPOINT, state)
+        self.folder.write_arrays(CHECKPOINT, self.state_dict())
         if self.history.rows:
             self.folder.write_metrics(self.history.columns())
 
     def _restore(self) -> None:
-        state = self.folder.arrays(CHECKPOINT)
+        saved, algorithm = self.folder.arrays(CHECKPOINT), self.algorithm
         with self.folder.reading(CHECKPOINT):
-            saved = settings_of(None, tomllib.loads(state["config"].tobytes().decode()))
-            differences = "; ".join(saved.differences(self.settings))
-            if differences:
+            table = upgraded_config(
+                tomllib.loads(saved["config"].tobytes().decode()), algorithm.name
+            )
+            settings = completed(algorithm.options, stored_settings(table))
+            if differences := "; ".join(settings.differences(self.settings)):
                 raise RunError(
                     f"cannot resume {self.folder.path}: its {CONFIG} was changed after the "
                     f"checkpoint: {differences}"
                 )
-            self.learner.restore(state)
-            self.history.restore(part_of(state, "history"), part_of(state, "metrics"))
+            self.load_state_dict(upgraded_checkpoint(saved, self.state_dict()))
 
     def _finish(self, watchers: Sequence[Watcher]) -> dict[str, Any]:
-        settings, learner = self.settings, self.learner
-        self.folder.write_arrays(POLICY, learner.policy_arrays())
-        learner.export(self.folder)
-        sums = learner.counts.totals[0]["sums"]
+        settings, totals = self.settings, self.learner.batch.totals()
+        self.folder.write_arrays(POLICY, self._policy_arrays())
+        self.learner.export(self.folder)
+
+        def progress(share: float) -> None:
+            for watcher in watchers:
+                watcher.testing(share)
+
+        episodes = settings.eval_episodes
         summary = {
             "algorithm": self.algorithm.name,
             "label": self.label,
-            "sharing": settings.learner["sharing"],
+            "sharing": settings.sharing,
             "scenario": settings.scenario,
             "seed": settings.seed,
-            "steps": learner.steps,
-            "episodes": learner.episodes,
+            "steps": totals.steps,
+            "episodes": totals.episodes,
             "seconds": self.history.seconds,
             "training": {
-                "food_found": int(learner.counts.totals[0]["food"]),
-                "success_rate": sums[episode_counts.FED] / sums[episode_counts.LIVES]
-                if learner.episodes
-                else None,
+                "food_found": totals.food,
+                "success_rate": totals.lives_fed / totals.lives if totals.lives else None,
             },
-        } | score(self.policy(), settings.world, eval_episodes=settings.eval_episodes)
+        } | score(self.policy(), settings.world, eval_episodes=episodes, progress=progress)
         for watcher in watchers:
             watcher.finish(self)
         # Last, because a summary is what marks a run as finished.
         self.folder.write_json(SUMMARY, summary)
         return summary
+
+
+def _numbers(method: str, given: Any) -> dict[str, np.ndarray]:
+    """What a learner wants saved. Anything but numbers would be pickled, and never read back."""
+    if not isinstance(given, Mapping):
+        raise RunError(f"{method} must give a dict of arrays, not {quoted(given)}")
+    arrays = {name: np.asarray(value) for name, value in given.items()}
+    for name, array in arrays.items():
+        if array.dtype.hasobject or name in ("file", "allow_pickle"):
+            raise RunError(f"{method} cannot save {name!r}: it takes named arrays of numbers")
+    return arrays

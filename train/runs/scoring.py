@@ -1,22 +1,22 @@
 """Anyone's policy under the baselines' own evaluation."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, Literal
 
+import tomli_w
 from pydantic import Field
 
-from forage_ma.config import WorldConfig
-from forage_ma.envs.single import Policy
+from forage_ma import WorldConfig
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.options import Options
-from forage_ma.scenarios import world_config
-from train.runs.evaluation import results
+from train.runs.evaluation import Progress, results
 from train.runs.folder import SUMMARY, RunError, RunFolder, locked
+from train.runs.history import given_columns
 from train.runs.optimum import optimum
-from train.runs.policy import RunPolicy
-from train.runs.settings import RunOptions, default_eval_episodes, settings_of
-
-EXTERNAL = "external"
+from train.runs.registry import EXTERNAL
+from train.runs.seating import player_of, players_of, seating_of, world_for
+from train.runs.settings import RunOptions, default_eval_episodes, settings_of, world_layer
 
 
 class _Claim(Options):
@@ -26,33 +26,39 @@ class _Claim(Options):
 
 
 def score(
-    policy: Policy,
+    policy: Any,
     scenario: str | WorldConfig = "regrow",
     *,
+    others: Any = None,
+    seats: int | Literal["all"] | None = None,
     eval_episodes: int | None = None,
     seed: int = 0,
+    progress: Progress | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """The `evaluation`, `references` and `optimum` of a summary, for anything with `act`.
+    """The `evaluation`, `references` and `optimum` of a summary.
+
+    `policy` and `others` are each an `Actor`, anything with `act`, a reference's name or a run
+    folder. The policy takes the first `seats` seats, and only those are scored: by default all,
+    or one among `others`. A list of policies has a seat each.
 
     `seed` 0 gives the test worlds of every run; another gives other worlds, also held out.
+    `progress` is called with the share of the test that is done.
     """
-    if not isinstance(policy, Policy):
-        raise ConfigError(f"a policy has `act(observations, greedy)`; {quoted(policy)} has not")
     run = RunOptions(eval_episodes=eval_episodes, seed=seed)
-    world = world_config(scenario, **options)
+    policy, others = players_of(policy), player_of(others)
+    everyone = [*policy, others] if isinstance(policy, list) else [policy, others]
+    world = world_for(everyone, scenario, options)
+    seating = seating_of(policy, world, others, seats)
     episodes = run.eval_episodes or default_eval_episodes(world)
-    if not isinstance(policy, RunPolicy):
-        return results(policy, world, episodes, run.seed) | {"optimum": None}
-    fitted = policy.moved_to(world)
-    scored = results(fitted, world, episodes, run.seed)
-    return scored | {"optimum": optimum(fitted, scored["evaluation"])}
+    scored = results(seating, world, episodes, run.seed, progress)
+    return scored | {"optimum": optimum(seating, world, scored["evaluation"])}
 
 
 def save_run(
-    policy: Policy,
+    policy: Any,
     out: str | os.PathLike,
-    scenario: str = "regrow",
+    scenario: str | WorldConfig = "regrow",
     *,
     name: str,
     seed: int,
@@ -60,16 +66,22 @@ def save_run(
     seconds: float = 0.0,
     sharing: str | None = None,
     eval_episodes: int | None = None,
+    metrics: Any = None,
+    learner: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a policy, and write a folder that `python -m train.compare` takes beside other runs.
 
     `name`, `seed`, `steps` and `seconds` describe its training, and `sharing` says whether the
-    foragers' policy is "shared" or "independent". Returns the summary.
+    foragers' policy is "shared" or "independent". `metrics` is its curve, as columns or as rows
+    with `steps` and `return`, and `learner` has its options. Returns the summary.
     """
     claim, folder = _Claim(name=name, seconds=seconds, sharing=sharing), RunFolder(out)
-    top = {"scenario": scenario, "seed": seed, "steps": steps, "eval_episodes": eval_episodes}
-    settings = settings_of(None, top | {"world": options})
+    top = {"seed": seed, "steps": steps, "eval_episodes": eval_episodes}
+    settings = settings_of(
+        None, *world_layer(scenario), top | {"world": options, "learner": _storable(learner)}
+    )
+    columns = None if metrics is None else given_columns(metrics, steps, claim.seconds)
     with locked(folder.path):
         if folder.contents():
             raise RunError(f"{folder.path} is not empty, and a run is never overwritten")
@@ -83,5 +95,21 @@ def save_run(
             "seconds": claim.seconds,
         } | score(policy, settings.world, eval_episodes=settings.eval_episodes)
         folder.begin(EXTERNAL, settings)
+        if columns:
+            folder.write_metrics(columns)
         folder.write_json(SUMMARY, summary)
     return summary
+
+
+def _storable(learner: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        given = {name: value for name, value in dict(learner or {}).items() if value is not None}
+        options = {
+            name: getattr(value, "tolist", lambda v=value: v)() for name, value in given.items()
+        }
+        tomli_w.dumps(options)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(
+            f"learner must be a dict of numbers, text and lists, not {quoted(learner)}: {error}"
+        ) from None
+    return options

@@ -18,11 +18,19 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import forage_ma
 from forage_ma.errors import ConfigError, ForageError, quoted
-from train.runs.folder import CHECKPOINT, CONFIG, META, SUMMARY, RunError, RunFolder, locked
+from train.runs.folder import (
+    CHECKPOINT,
+    CONFIG,
+    META,
+    SUMMARY,
+    RunError,
+    RunFolder,
+    borrowed,
+    locked,
+)
 from train.runs.signals import Interrupted, Signals
 from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
@@ -65,6 +73,17 @@ def private_environment() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
 def _connected(address: str, workers: int | None) -> Iterator[Any]:
     with ExitStack() as stack:
         variables, options = {}, {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -75,7 +94,7 @@ def _connected(address: str, workers: int | None) -> Iterator[Any]:
             options |= own
         elif address.startswith(("127.", "localhost:", "[::1]:")):
             variables = _LOOPBACK
-        stack.enter_context(mock.patch.dict(os.environ, variables))
+        stack.enter_context(_environment(variables))
         import ray  # Only now, because it reads the variables on import.
 
         stack.callback(ray.shutdown)
@@ -108,7 +127,7 @@ def run_on_ray(
                 room = workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
                 while waiting and len(running) < room:
                     job = waiting.popleft()
-                    files = _files(RunFolder(context.runs / job.name))
+                    files = _files(_prepared(job, context))
                     running[task.remote(job, context, files, forage_ma.__version__)] = job
             for done in ray.wait(list(running), timeout=1)[0]:
                 job = running.pop(done)
@@ -146,9 +165,20 @@ def train_until_checkpoint(
     return result, changed
 
 
+def _prepared(job: Job, context: SweepContext) -> RunFolder:
+    """The job's folder, with its copies of any runs that it uses: a node cannot reach those."""
+    folder = RunFolder(context.runs / job.name)
+    if borrowed(job.settings):
+        with locked(folder.path):
+            if not folder.has(META):
+                folder.begin(job.algorithm, job.settings, context.device)
+            folder.borrow(job.settings)
+    return folder
+
+
 def _files(folder: RunFolder) -> Files:
-    paths = (folder.path / name for name in folder.contents())
-    return {path.name: path.read_bytes() for path in paths if path.is_file()}
+    paths = (path for path in folder.path.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder.path).as_posix(): path.read_bytes() for path in paths}
 
 
 def _store(folder: RunFolder, files: Files) -> None:
@@ -156,5 +186,6 @@ def _store(folder: RunFolder, files: Files) -> None:
     order = {CONFIG: -3, META: -2, CHECKPOINT: -1, SUMMARY: 1}
     with locked(folder.path):
         for name in sorted(files, key=lambda name: order.get(name, 0)):
+            (folder.path / name).parent.mkdir(exist_ok=True)
             with folder.writing(name) as file:
                 file.write(files[name])

@@ -1,26 +1,27 @@
 """One run of a comparison, in whichever process it lands."""
 
-import json
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from forage_ma.errors import ForageError, MapWarning
-from train.learners import ALGORITHMS
-from train.report.watchers import PictureWatcher
+from train.report.watchers import PictureWatcher, TensorBoardWatcher
 from train.runs.folder import META, RunFolder
 from train.runs.loop import Run, Watcher
+from train.runs.registry import ALGORITHMS
 from train.runs.signals import Interrupted, Signals
 from train.sweeps.plan import Job
 
 
 class SweepContext(NamedTuple):
-    """What all the jobs of a comparison share, and which has no effect on their results."""
+    """What all the jobs of a comparison share, beyond their settings."""
 
     runs: Path  # the folder that holds the run folders
     command: list[str]
     checkpoint_seconds: float
+    device: str = "cpu"
+    tensorboard: bool = False
 
 
 class JobResult(NamedTuple):
@@ -42,9 +43,7 @@ class _Supervisor(Watcher):
 
     def begin(self, run: Run) -> None:
         # The run has recorded this process's command line, which in a worker means nothing.
-        with run.folder.reading(META) as path:
-            meta = json.loads(path.read_bytes())
-        run.folder.write_json(META, meta | {"command": self._command})
+        run.folder.write_json(META, run.folder.meta() | {"command": self._command})
 
     def advance(self, run: Run, new_row: bool) -> None:
         if run.learner.progress < 1 and self._should_pause():
@@ -58,11 +57,11 @@ def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -
     signals = Signals()
     try:
         with signals.caught(), warnings.catch_warnings():
+            watchers += [TensorBoardWatcher()] if context.tensorboard else []
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
-            run = Run(ALGORITHMS[job.algorithm], job.settings)
-            run.complete(
-                RunFolder(context.runs / job.name), True, watchers, context.checkpoint_seconds
-            )
+            folder = RunFolder(context.runs / job.name)
+            run = Run(ALGORITHMS[job.algorithm], job.settings, context.device, folder)
+            run.complete(folder, True, watchers, context.checkpoint_seconds)
     except _Paused:
         return JobResult(job)
     except Interrupted as interruption:

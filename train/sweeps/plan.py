@@ -12,16 +12,16 @@ from pydantic import Field
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.options import Options, accepts
-from train.learners import ALGORITHMS
 from train.report.naming import distinctions, file_name
 from train.runs.config_file import section
-from train.runs.settings import DEFAULT_SCENARIO, RunOptions, Settings, settings_of
+from train.runs.registry import ALGORITHMS, BUILT_IN
+from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS, RunOptions, Settings, settings_of
 
 MAX_RUNS = 10_000
 _DEFAULTS: dict[str, Any] = {
     "scenarios": DEFAULT_SCENARIO,
     "seeds": 10,
-    "steps": None,
+    "steps": DEFAULT_STEPS,
     "eval_episodes": None,
     "pictures": True,
     "world": None,
@@ -44,6 +44,7 @@ class Job(NamedTuple):
     algorithm: str
     settings: Settings
     pictures: bool
+    given: tuple[str, ...] = ()  # the learner's options that are not left to their defaults
 
 
 def merged(*layers: dict[str, Any]) -> dict[str, Any]:
@@ -60,9 +61,13 @@ def merged(*layers: dict[str, Any]) -> dict[str, Any]:
     return config | {"world": world}
 
 
+def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    return _DEFAULTS | merged(config)
+
+
 def jobs_of(config: dict[str, Any]) -> list[Job]:
     """Learners × worlds × seeds, seed by seed, so that half a comparison is already a fair one."""
-    config = _DEFAULTS | merged(config)
+    config = with_defaults(config)
     pictures = _ComparisonOptions(pictures=config["pictures"]).pictures
     seeds, scenarios = _seeds(config["seeds"]), _values("scenarios", config["scenarios"])
     world = _choices(config["world"], WorldConfig)
@@ -81,8 +86,8 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
         marks = distinctions([dict(settings.world) for settings in worlds])
         for layer, settings, mark in zip(layers, worlds, marks, strict=True):
             place = file_name(settings.scenario, *mark)
-            for name, algorithm, resolved in _entries(learners, layer):
-                firsts.append(Job(f"{place}/{name}", algorithm, resolved, pictures))
+            for name, algorithm, resolved, given in _entries(learners, layer):
+                firsts.append(Job(f"{place}/{name}", algorithm, resolved, pictures, given))
     _refuse_repeats([job.name for job in firsts], "the runs in")
     return [
         job._replace(name=f"{job.name}/seed-{seed}", settings=replace(job.settings, seed=seed))
@@ -93,8 +98,8 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
 
 def _entries(
     learners: list[tuple[str, dict[str, list]]], layer: dict[str, Any]
-) -> Iterator[tuple[str, str, Settings]]:
-    """The name, algorithm and settings of each learner in the world of `layer`."""
+) -> Iterator[tuple[str, str, Settings, tuple[str, ...]]]:
+    """The name, algorithm, settings and given options of each learner in the world of `layer`."""
     families = defaultdict(list)
     for algorithm, choices in learners:
         for options in _grid(choices):
@@ -102,11 +107,11 @@ def _entries(
                 settings = settings_of(ALGORITHMS[algorithm].options, layer, {"learner": options})
             except ConfigError as error:
                 raise ConfigError(f"{algorithm}: {error}") from None
-            families[algorithm, settings.learner["sharing"]].append(settings)
+            families[algorithm, settings.sharing].append((settings, tuple(options)))
     for (algorithm, sharing), family in families.items():
-        marks = distinctions([settings.learner for settings in family])
-        for settings, mark in zip(family, marks, strict=True):
-            yield file_name(algorithm, sharing, *mark), algorithm, settings
+        marks = distinctions([settings.learner for settings, _ in family])
+        for (settings, given), mark in zip(family, marks, strict=True):
+            yield file_name(algorithm, sharing, *mark), algorithm, settings, given
 
 
 def _check_names(layer: dict[str, Any]) -> None:
@@ -115,7 +120,10 @@ def _check_names(layer: dict[str, Any]) -> None:
     for name in layer.keys() - {"scenario", *_DEFAULTS}:
         if name in WorldConfig.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")
-        if any(name in ("algorithm", *each.options.model_fields) for each in ALGORITHMS.values()):
+        if any(
+            name in ("algorithm", *each.options.model_fields)
+            for each in map(ALGORITHMS.find, BUILT_IN)
+        ):
             raise ConfigError(f"{name} belongs to a learner: put it under [[learners]]")
         if name in _MISPLACED:
             raise ConfigError(_MISPLACED[name])
@@ -126,10 +134,8 @@ def _learner(entry: Any) -> tuple[str, dict[str, list]]:
     options = entry if isinstance(entry, dict) else {"algorithm": entry}
     if "algorithm" not in options:
         raise ConfigError(f"each [[learners]] needs an algorithm, one of {', '.join(ALGORITHMS)}")
-    algorithm = str(options["algorithm"]).strip().lower()
-    if algorithm not in ALGORITHMS:
-        raise unknown("algorithm", options["algorithm"], ALGORITHMS)
-    return algorithm, _choices(_without(options, "algorithm"), ALGORITHMS[algorithm].options)
+    algorithm = ALGORITHMS.find(str(options["algorithm"]))
+    return algorithm.name, _choices(_without(options, "algorithm"), algorithm.options)
 
 
 def _choices(table: dict[str, Any], options: type[Options]) -> dict[str, list]:

@@ -2,29 +2,58 @@
 
 import sys
 import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 from joblib import cpu_count
 
-from train.learners import ALGORITHMS
 from train.report.naming import counted
 from train.runs.config_file import read_config
-from train.runs.folder import SUMMARY, RunError, RunFolder, locked
+from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked, writing
 from train.runs.loop import check_folder
+from train.runs.migrations import COMPARISON_DEFAULTS
+from train.runs.registry import ALGORITHMS
+from train.runs.settings import completed
 from train.sweeps.cluster import run_on_ray
 from train.sweeps.job import JobResult, SweepContext
-from train.sweeps.plan import Job
+from train.sweeps.plan import Job, merged, with_defaults
 from train.sweeps.processes import run_in_processes
 
 _CONFIG = "comparison.toml"
 
 
 def stored_config(runs: Path) -> dict[str, Any] | None:
-    return read_config(runs / _CONFIG) if (runs / _CONFIG).exists() else None
+    """Only format 1 left anything to its defaults."""
+    return (
+        merged(COMPARISON_DEFAULTS, read_config(runs / _CONFIG))
+        if (runs / _CONFIG).exists()
+        else None
+    )
+
+
+def as_begun(jobs: list[Job], runs: Path) -> list[Job]:
+    """The jobs with the defaults that each learner's first run had, which today's may not be."""
+    begun: dict[Path, dict[str, Any]] = {}
+    for job in jobs:
+        folder = RunFolder(runs / job.name)
+        if folder.path.parent not in begun and folder.has(META):
+            with suppress(RunError):  # The run's own check reports the damage.
+                begun[folder.path.parent] = folder.settings().learner
+
+    def kept(job: Job) -> Job:
+        learner, stored = job.settings.learner, begun.get((runs / job.name).parent)
+        if stored is None:
+            return job
+        own = stored | {name: learner[name] for name in job.given if name in learner}
+        options = ALGORITHMS[job.algorithm].options
+        return job._replace(settings=completed(options, replace(job.settings, learner=own)))
+
+    return list(map(kept, jobs))
 
 
 @contextmanager
@@ -37,12 +66,22 @@ def claimed(runs: Path, config: dict[str, Any], jobs: list[Job]) -> Iterator[Non
                 check_folder(folder, ALGORITHMS[job.algorithm], job.settings, resume=True)
             except RunError as error:
                 raise RunError(f"{error}. Choose another --out, or remove that folder") from None
-        world = dict(config["world"])
-        if files := world.get("map_file"):
+        stored = {name: value for name, value in with_defaults(config).items() if value is not None}
+        if files := stored["world"].get("map_file"):
             files = files if isinstance(files, list) else [files]
-            world["map_file"] = [str(Path(file).resolve()) for file in files]
-        RunFolder(runs).write_text(_CONFIG, tomli_w.dumps(config | {"world": world}))
+            stored["world"]["map_file"] = [_kept(Path(file), runs) for file in files]
+        RunFolder(runs).write_text(_CONFIG, tomli_w.dumps(stored))
         yield
+
+
+def _kept(map_file: Path, runs: Path) -> str:
+    """The name of a copy in `runs`, so that the comparison resumes wherever the file goes."""
+    content = map_file.read_bytes()
+    copy = Path("maps", f"{zlib.crc32(content):08x}", map_file.name)
+    (runs / copy).parent.mkdir(parents=True, exist_ok=True)
+    with writing(runs / copy) as file:
+        file.write(content)
+    return copy.as_posix()
 
 
 def train_all(

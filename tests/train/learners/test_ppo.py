@@ -9,16 +9,14 @@ from stable_baselines3.common.logger import Logger
 
 import forage_ma
 import train
-from forage_ma.engine import episode_counts
-from tests.train.trained import command, new_run, trained
-from train.learners.ppo_rollout import NO_ROW
-from train.runs.evaluation import scores
+from tests.train.trained import command, new_run, scores, trained
+from train.learners.ppo.rollout import NO_ROW
 
 SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 
 
 def collected(run):
-    return run.learner.collector.collect(run.policy())
+    return run.learner.collect()
 
 
 @pytest.mark.parametrize(
@@ -27,10 +25,10 @@ def collected(run):
 def test_loss_and_gradients_are_those_of_the_plain_policy(world):
     options = SMALL | {"n_epochs": 1, "batch_size": 4_096, "max_grad_norm": 1e9}
     run = trained("ppo", "regrow", world, options, steps=20_000)
-    run.learner.budget = run.learner.budget._replace(steps=10**6)
+    run.training.budget = run.training.budget._replace(steps=10**6)
     learner, samples = run.learner, collected(run)
-    fast, layout = learner.models[0], learner.worlds.layout
-    views = learner.collector.index.views
+    fast, layout = learner.networks.models[0], learner.worlds.layout
+    views = learner.index.views
     # Stale log-probabilities, so that some ratios are clipped.
     samples.log_probs[:] += np.random.default_rng(0).normal(0, 0.2, len(samples.rows))
 
@@ -47,7 +45,7 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
             getattr(buffer, name)[:] = array.reshape(getattr(buffer, name).shape)
     buffer.full = True
 
-    fast.rollout_buffer.fill(samples, views, layout, learner.rng)
+    fast.rollout_buffer.fill(samples, views, layout, learner.compiled_rng)
     fast.train()
     plain.train()
     assert plain.logger.name_to_value["train/clip_fraction"] > 0.1
@@ -62,8 +60,8 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
 def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
     run = new_run("ppo", "famine", {"max_cycles": 40}, SMALL | {"n_steps": 100}, seed=3)
     collected(run)
-    collector, layout = run.learner.collector, run.learner.worlds.layout
-    rollout, seen = collector.rollout, layout.observations(collector.index.views)
+    learner, layout = run.learner, run.learner.worlds.layout
+    rollout, seen = learner.rollout, layout.observations(learner.index.views)
     env = forage_ma.sb3_vec_env("famine", n_worlds=16, seed=3, max_cycles=40)
     observations, ends = env.reset(), set()
     for t in range(100):
@@ -74,7 +72,7 @@ def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
         assert rollout.rewards[t] == pytest.approx(rewards / 100)
         assert (rollout.continues[t] == (alive & ~dones)).all()
         for slot in np.flatnonzero(dones):
-            following, info = rollout.following[t, slot], infos[slot]
+            following, info = rollout.next_rows[t, slot], infos[slot]
             ends.add(info["TimeLimit.truncated"])
             if info["TimeLimit.truncated"]:
                 assert (seen[following] == info["terminal_observation"]).all()
@@ -86,15 +84,15 @@ def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
 def test_advantages_are_those_that_sb3_computes():
     run = new_run("ppo", "regrow", {"max_cycles": 10}, SMALL | {"gae_lambda": 0.9})
     policy, options, samples = run.policy(), run.learner.options, collected(run)
-    rollout, index = run.learner.collector.rollout, run.learner.collector.index
-    values = policy.outputs("critic", index.views, index.policy_ids)[:, 0]
-    env = run.learner.env
+    rollout, index = run.learner.rollout, run.learner.index
+    values = policy._actor.outputs("critic", index.views, index.policy_ids)[:, 0]
+    env = forage_ma.sb3_vec_env("regrow", n_worlds=16)
     buffer = RolloutBuffer(
         32, env.observation_space, env.action_space, "cpu", 0.9, options.gamma, env.num_envs
     )
     ended = ~rollout.continues[:32]
     buffer.rewards[:] = (
-        rollout.rewards[:32] + ended * options.gamma * values[rollout.following[:32]]
+        rollout.rewards[:32] + ended * options.gamma * values[rollout.next_rows[:32]]
     )
     buffer.values[:], buffer.episode_starts[1:] = values[rollout.rows[:32]], ended[:-1]
     buffer.compute_returns_and_advantage(torch.tensor(values[rollout.rows[32]]), ended[-1])
@@ -115,24 +113,20 @@ def test_time_outs_bootstrap_and_deaths_do_not(ending, bootstraps):
 
 def test_dead_slots_are_in_neither_the_samples_nor_the_count():
     run = new_run("ppo", "famine", learner=SMALL | {"n_steps": 100})
-    samples, rollout = collected(run), run.learner.collector.rollout
+    samples, rollout = collected(run), run.learner.rollout
     living = np.count_nonzero(rollout.rows[:100] != NO_ROW)
     assert len(samples.rows) == run.learner.steps == living < 0.9 * 100 * 16 * 8
-    assert run.learner.collector.index.views.all()  # No view is the zeros of the dead.
+    assert run.learner.index.views.all()  # No view is the zeros of the dead.
 
 
 def test_staggered_worlds_end_one_by_one_and_their_short_episodes_are_no_results():
     options = SMALL | {"stagger": True, "n_worlds": 10, "n_steps": 15}
     run = new_run("ppo", world={"map": "*F", "max_cycles": 10}, learner=options)
     collected(run)
-    ended = ~run.learner.collector.rollout.continues[:15]
+    ended = ~run.learner.rollout.continues[:15]
     assert ended.sum(axis=1).tolist() == [1] * 15
-    totals = run.learner.counts.totals[0]
-    assert (totals["steps"], totals["episodes"], totals["sums"][episode_counts.MOVES]) == (
-        150,
-        6,
-        60,
-    )
+    totals = run.learner.batch.totals()
+    assert (totals.steps, totals.episodes, totals.life_steps) == (150, 6, 60)
 
 
 def test_each_independent_network_learns_from_its_own_forager_alone():

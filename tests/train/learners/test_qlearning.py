@@ -6,9 +6,8 @@ import pytest
 
 import forage_ma
 from tests.mazes import maze, needs_mazes, optima
-from tests.train.trained import new_run, trained
+from tests.train.trained import new_run, scores, trained
 from train import qlearning
-from train.runs.evaluation import scores
 from train.runs.folder import RunFolder
 from train.runs.learner import NEVER, Limit
 
@@ -59,7 +58,7 @@ def test_the_table_converges_to_the_exact_action_values(exploration):
     options = {"exploration": exploration, "gamma": 0.9, "alpha": 1, "alpha_end": 1}
     options |= {"epsilon": 1, "epsilon_end": 1, "temperature": 5, "temperature_end": 5}
     run = trained("qlearning", "textbook", {"max_cycles": 15}, options, steps=200_000)
-    exact, table = forage_ma.solve("textbook", gamma=0.9).q_values, run.learner.memory()
+    exact, table = forage_ma.solve("textbook", gamma=0.9).q_values, run.learner.state_dict()
     x, y = run.learner.worlds.layout.codes(table["views"]).T - 1
     assert len(x) == 21  # the free cells
     np.testing.assert_allclose(table["q_values"], exact[y, x])
@@ -71,7 +70,7 @@ def test_the_table_converges_to_the_exact_action_values(exploration):
 def test_time_outs_bootstrap_and_deaths_do_not(ending, value):
     world = {"map": "*.", "moves": [0], "fitness_nomove": 1} | ending
     run = trained("qlearning", world=world, learner=CONSTANT, episodes=200)
-    assert run.learner.memory()["q_values"] == pytest.approx(np.array([[value]]))
+    assert run.learner.state_dict()["q_values"] == pytest.approx(np.array([[value]]))
 
 
 def test_ties_are_broken_at_random():

@@ -9,8 +9,9 @@ from forage_ma import ConfigError
 from forage_ma.seeds import TRAINING, derived_seed
 from tests.train.trained import command
 from train import evaluate
-from train.runs.evaluation import episode_seed, gini
+from train.runs.evaluation import episode_seed
 from train.runs.folder import RunFolder
+from train.runs.measures import gini
 
 
 class Always:
@@ -47,7 +48,9 @@ def test_scores_of_a_world_that_can_be_worked_out_by_hand():
         "survival": 0.5,
         "gini": 0.5,
         "outcomes": outcomes,
+        "per_forager": {"return": [8, -4], "food": [1, 0]},
         "episodes": 3,
+        "score": scores["score"],
     }
 
 
@@ -56,18 +59,22 @@ def test_gini_is_0_for_equal_shares_and_nearly_1_for_a_monopoly():
     assert gini(amounts) == pytest.approx([0, 0, 0.75, 0.25])
 
 
-def test_a_runs_score_is_what_its_policy_earns_in_the_parallel_env(run):
-    policy, returns = train.load_policy(run), []
-    env = forage_ma.parallel_env(policy.world)
-    for episode in range(40):
-        observations, _ = env.reset(seed=episode)
-        returns.append(0.0)
-        while env.agents:
-            actions = policy.act({name: observations[name] for name in env.agents})
-            observations, rewards, *_ = env.step(actions)
-            returns[-1] += sum(rewards.values()) / 8
-    claimed = train.score(policy, policy.world)["evaluation"]["sampled"]["return"]
-    assert np.mean(returns) == pytest.approx(claimed, abs=4 * np.std(returns) / 40**0.5)
+def test_a_runs_score_is_exactly_what_its_policy_earns_in_parallel_envs(run):
+    policy, earned = train.load_policy(run, seed=episode_seed(0)), 0.0
+    envs = [forage_ma.parallel_env(policy.world) for _ in range(5)]
+    seen = [env.reset(seed=episode_seed(episode))[0] for episode, env in enumerate(envs)]
+    while any(env.agents for env in envs):
+        for episode, env in enumerate(envs):
+            actions = policy.act({name: seen[episode][name] for name in env.agents})
+            seen[episode], rewards, *_ = env.step(actions)
+            earned += sum(rewards.values())
+    scores = train.score(policy, policy.world, eval_episodes=5)
+    assert scores["evaluation"]["sampled"]["return"] == earned / (5 * 8) != 0
+
+
+def test_in_another_scenario_a_policy_keeps_its_senses_and_its_number_of_episodes(run, capsys):
+    scores = evaluated(capsys, run, "--scenario regrow --world.n-agents 4")
+    assert scores["evaluation"]["sampled"]["episodes"] == 2
 
 
 def test_a_policys_seed_fixes_its_draws(run):
@@ -101,7 +108,10 @@ def test_evaluate_takes_another_map_and_fewer_foragers(run, capsys):
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        ("--scenario regrow", "trained with observe"),
+        ("--world.observe neighbours", "trained with observe"),
+        ("--seats 9 --others random", "seats must be a whole number from 1 to 8"),
+        ("--seats 2", "name the others"),
+        ("--others nearest_fod", "Did you mean 'nearest_food'"),
         ("--world.sight 2", "trained with sight 1, not 2"),
         ("--world.moves 1 3", "trained with moves"),
         ("--world.n-agents 9", "one each for 8 foragers"),

@@ -9,8 +9,8 @@ import train
 from forage_ma import ForageError
 from tests.train.trained import assert_same_result, command
 from train import evaluate, qlearning
-from train.learners import ALGORITHMS
 from train.runs.folder import RunFolder
+from train.runs.registry import ALGORITHMS
 
 SHORT = "--scenario crowd --steps 20000 --seed 2"
 
@@ -43,7 +43,7 @@ def test_every_learners_folder_has_the_same_shape(finished, name):
     assert summary["sharing"] in summary["label"]
     assert summary["references"] == RunFolder(finished / "zcs").summary()["references"]
     meta = json.loads((folder.path / "meta.json").read_text())
-    assert meta["format"] == 1 and meta["versions"]["numpy"] == np.__version__
+    assert meta["format"] == 2 and meta["versions"]["numpy"] == np.__version__
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
@@ -138,8 +138,8 @@ def test_a_missing_file_is_named(run, name):
 
 
 def test_a_newer_format_is_named(run):
-    (run / "meta.json").write_text('{"format": 2}')
-    with pytest.raises(ForageError, match=r"format 2, newer than .* upgrade"):
+    (run / "meta.json").write_text('{"format": 3}')
+    with pytest.raises(ForageError, match=r"format 3, newer than .* upgrade"):
         train.load_policy(run)
 
 

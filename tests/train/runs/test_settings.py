@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from forage_ma import ConfigError, WorldConfig
 from tests.train.trained import command
-from train.learners import ALGORITHMS
 from train.runs.config_file import read_config
 from train.runs.folder import RunFolder
+from train.runs.registry import ALGORITHMS
 from train.runs.settings import settings_of
 
 Q = ALGORITHMS["qlearning"].options

@@ -5,13 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import Unsigned, kernel, primitive
-from forage_ma.engine.episode_counts import EpisodeCounts, count_step
-from forage_ma.engine.index import Index, row_of
-from forage_ma.engine.rng import below, uniform
-from forage_ma.engine.rules import slots
-from forage_ma.engine.state import Outcome, State, StepBuffers
-from forage_ma.engine.stepping import step_worlds
+from forage_ma import Outcome
+from forage_ma.engine_api import (
+    EpisodeCounts,
+    State,
+    StepBuffers,
+    Unsigned,
+    below,
+    count_step,
+    kernel,
+    primitive,
+    slots,
+    step_worlds,
+    uniform,
+)
+from train.learners.view_index import Index, row_of
 from train.runs.learner import Limit
 
 

@@ -1,18 +1,19 @@
 """Tabular Q-learning: options, tables and the trained policy. The loop is in `qlearning_loop`."""
 
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.index import ViewIndex
 from forage_ma.limits import memory_for
-from train.learners.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
-from train.runs.learner import Algorithm, Learner, Limit, largest_reward
-from train.runs.policy import RunPolicy, best_actions, softmax
-from train.runs.settings import LearnerOptions, Settings
+from train.learners.compiled import CompiledLearner, ViewActor
+from train.learners.tabular.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
+from train.learners.view_index import ViewIndex
+from train.runs.learner import Algorithm, Limit, Training, largest_reward
+from train.runs.memoryless import best_actions, softmax
+from train.runs.settings import LearnerOptions
+from train.runs.state_dicts import StateDict
 
 _SLOTS = 64
 _STEPS_AT_ONCE = 2_000_000
@@ -76,7 +77,7 @@ class QOptions(LearnerOptions):
         return Schedule(start * unit, end * unit, decay or 0.0, float(span or 0))
 
 
-def _indexed(arrays: Mapping[str, np.ndarray], n_words: int, n_actions: int) -> ViewIndex:
+def _indexed(arrays: StateDict, n_words: int, n_actions: int) -> ViewIndex:
     index = ViewIndex(n_words)
     index.add(arrays["views"], arrays["owners"])
     if arrays["q_values"].shape != (len(index), n_actions) or len(index) != len(arrays["views"]):
@@ -84,22 +85,20 @@ def _indexed(arrays: Mapping[str, np.ndarray], n_words: int, n_actions: int) -> 
     return index
 
 
-class TablePolicy(RunPolicy):
+class QActor(ViewActor):
     """On an observation never met, all actions are equal."""
 
-    algorithm = "qlearning"
-
-    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
-        super().__init__(settings, arrays)
-        n_actions = len(self.world.moves)
-        self._index = _indexed(arrays, self._layout.n_words, n_actions)
+    def __init__(self, world: WorldConfig, options: QOptions, arrays: StateDict) -> None:
+        super().__init__(world, options.sharing)
+        n_actions = len(world.moves)
+        self._index = _indexed(arrays, self.layout.n_words, n_actions)
         # The last row is the one that a failed look-up, -1, finds.
-        unmet = np.full((1, n_actions), settings.learner["initial_value"])
+        unmet = np.full((1, n_actions), options.initial_value)
         self._q = np.concatenate([arrays["q_values"], unmet])
-        self._softmax = settings.learner["exploration"] == "softmax"
+        self._softmax = options.exploration == "softmax"
         self._noise = float(arrays["temperature" if self._softmax else "epsilon"])
 
-    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+    def view_probs(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
         q = self._q[self._index.find(views, policy_ids)]
         if greedy:
             return best_actions(q)
@@ -107,17 +106,17 @@ class TablePolicy(RunPolicy):
             return softmax(q / self._noise)
         return (1 - self._noise) * best_actions(q) + self._noise / q.shape[1]
 
-    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+    def view_values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         return self._q[self._index.find(views, policy_ids)].max(axis=1)
 
 
-class QLearner(Learner):
-    def __init__(self, settings: Settings, device: str = "cpu") -> None:
-        super().__init__(settings, settings.learner["n_worlds"])
-        self.options = options = QOptions(**settings.learner)
+class QLearner(CompiledLearner):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        options: QOptions = self.options
         uses_softmax = options.exploration == "softmax"
         self._noise_name = "temperature" if uses_softmax else "epsilon"
-        unit = largest_reward(settings.world) if uses_softmax else 1.0
+        unit = largest_reward(self.world) if uses_softmax else 1.0
         self._hyper = Hyperparameters(
             gamma=options.gamma,
             alpha=options.schedule("alpha"),
@@ -125,13 +124,13 @@ class QLearner(Learner):
             softmax=uses_softmax,
             by_episodes=options.schedule_by == "episodes",
             independent=options.sharing == "independent",
-            budget=self.budget,
+            budget=training.budget,
         )
         self.index = ViewIndex(self.worlds.layout.n_words)
         self.q = np.empty((0, self.worlds.n_actions))
-        self.recall(self.memory())
+        self.load_state_dict(self.state_dict())  # This compiles the index.
         self._rows = np.zeros(self.worlds.alive.size, np.uint32)
-        self.advance(Limit(0, 0))  # With the recall, this compiles off the run's clock.
+        self.advance(Limit(0, 0))  # This compiles the loop off the run's clock.
 
     def _make_room(self) -> None:
         self.index.reserve(3 * len(self._rows))
@@ -151,24 +150,23 @@ class QLearner(Learner):
     def advance(self, until: Limit) -> dict[str, float]:
         self._make_room()
         until = Limit(min(until.steps, self.steps + _STEPS_AT_ONCE), until.episodes)
-        world = self.worlds.state, self.worlds.buffers, self.counts, self.rng
-        learn(*world, self.index.arrays, self.q, self._rows, self._hyper, until)
+        learn(*self.engine, self.index.arrays, self.q, self._rows, self._hyper, until)
         return {
             self._noise_name: self._now(self._hyper.noise),
             "alpha": self._now(self._hyper.alpha),
             "table_size": len(self.index),
         }
 
-    def memory(self) -> dict[str, np.ndarray]:
+    def state_dict(self) -> dict[str, np.ndarray]:
         index = self.index
         return {"views": index.views, "owners": index.policy_ids, "q_values": self.q[: len(index)]}
 
-    def recall(self, memory: Mapping[str, np.ndarray]) -> None:
-        self.index = _indexed(memory, self.index.n_words, self.q.shape[1])
-        self.q = np.ascontiguousarray(memory["q_values"], np.float64)
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        self.index = _indexed(state_dict, self.index.n_words, self.q.shape[1])
+        self.q = np.ascontiguousarray(state_dict["q_values"], np.float64)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        return self.memory() | {self._noise_name: np.array(self._now(self._hyper.noise))}
+        return self.state_dict() | {self._noise_name: np.array(self._now(self._hyper.noise))}
 
 
-ALGORITHM = Algorithm(QOptions, TablePolicy, QLearner)
+ALGORITHM = Algorithm("qlearning", QOptions, QLearner, QActor)

@@ -7,11 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import kernel, primitive
-from forage_ma.engine.episode_counts import EpisodeCounts, count_step
-from forage_ma.engine.rng import below, uniform
-from forage_ma.engine.state import Outcome, State, StepBuffers
-from forage_ma.engine.stepping import step_worlds
+from forage_ma import Outcome
+from forage_ma.engine_api import (
+    EpisodeCounts,
+    State,
+    StepBuffers,
+    below,
+    count_step,
+    kernel,
+    primitive,
+    step_worlds,
+    uniform,
+)
 from train.runs.learner import Limit
 
 # Roulette wheels need positive strengths, and a world's rewards may be negative.

@@ -10,8 +10,8 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
-from forage_ma.engine.sensing import ObservationLayout
-from train.learners.ppo_rollout import NO_ROW, Samples, empty_samples, gather, shuffle
+from forage_ma.engine_api import ObservationLayout
+from train.learners.ppo.rollout import NO_ROW, Samples, empty_samples, gather, shuffle
 
 
 class Distinct(NamedTuple):

@@ -1,20 +1,26 @@
 """ZCS: options, populations, the trained policy and its rules in words. See `zcs_loop`."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
-from forage_ma.engine.worlds import forager_name
+from forage_ma.engine_api import ENERGY_LEVELS, ObservationLayout, forager_name
 from forage_ma.limits import memory_for
-from train.learners.zcs_loop import Hyperparameters, Populations, Scratch, learn, sensor_bits
+from train.learners.compiled import CompiledLearner, ViewActor
+from train.learners.tabular.zcs_loop import (
+    Hyperparameters,
+    Populations,
+    Scratch,
+    learn,
+    sensor_bits,
+)
 from train.runs.folder import RunFolder
-from train.runs.learner import Algorithm, Learner, Limit, copy_into, largest_reward
-from train.runs.policy import RunPolicy, best_actions
-from train.runs.settings import LearnerOptions, Settings
+from train.runs.learner import Algorithm, Limit, Training, largest_reward
+from train.runs.memoryless import best_actions
+from train.runs.settings import LearnerOptions
+from train.runs.state_dicts import StateDict, copy_into
 
 _WORK_AT_ONCE = 100_000_000  # steps times classifiers
 _PAIRS_AT_ONCE = 2_000_000  # views times classifiers
@@ -68,24 +74,22 @@ def _fields(world: WorldConfig) -> dict[str, list[tuple[int, int]]]:
     return fields
 
 
-class ClassifierPolicy(RunPolicy):
+class ClassifierActor(ViewActor):
     """Roulette over the matching classifiers. Where none matches, all actions are equal."""
 
-    algorithm = "zcs"
-
-    def __init__(self, settings: Settings, arrays: Mapping[str, np.ndarray]) -> None:
-        super().__init__(settings, arrays)
-        shape = self._n_policies, self._layout.n_words, settings.learner["population"]
+    def __init__(self, world: WorldConfig, options: ZCSOptions, arrays: StateDict) -> None:
+        super().__init__(world, options.sharing)
+        shape = self.n_policies, self.layout.n_words, options.population
         own = {name: np.zeros(shape, np.uint64) for name in ("cares", "values")}
         own |= {"actions": np.zeros(shape[::2], np.uint8), "strengths": np.zeros(shape[::2])}
         copy_into(own, arrays)
         self._cares, self._bits = own["cares"], own["values"]
-        backs = own["actions"][..., None] == np.arange(len(self.world.moves))
+        backs = own["actions"][..., None] == np.arange(len(world.moves))
         self._votes = backs * own["strengths"][..., None]
-        self._reward_scale = settings.learner["reward"] / largest_reward(self.world)
+        self._reward_scale = options.reward / largest_reward(world)
 
     def _backing(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
-        sensed, rings = views.copy(), self._layout.n_neighbours // 8
+        sensed, rings = views.copy(), self.layout.n_neighbours // 8
         sensed[:, :rings] = sensor_bits(views[:, :rings])
         backing = np.empty((len(views), self._votes.shape[2]))
         for p in np.unique(policy_ids):
@@ -99,19 +103,19 @@ class ClassifierPolicy(RunPolicy):
                 backing[rows] = matches @ self._votes[p]
         return backing
 
-    def _probabilities(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+    def view_probs(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
         backing = self._backing(views, policy_ids)
         backing[~backing.any(axis=1)] = 1.0
         return best_actions(backing) if greedy else backing / backing.sum(axis=1, keepdims=True)
 
-    def _values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+    def view_values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         return self._backing(views, policy_ids).max(axis=1) / self._reward_scale
 
 
-class ZCSLearner(Learner):
-    def __init__(self, settings: Settings, device: str = "cpu") -> None:
-        super().__init__(settings, n_worlds=1)
-        options, world = ZCSOptions(**settings.learner), settings.world
+class ZCSLearner(CompiledLearner):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        options, world = self.options, self.world
         independent = options.sharing == "independent"
         self._hyper = Hyperparameters._make(
             [
@@ -126,14 +130,14 @@ class ZCSLearner(Learner):
         shape = world.n_agents if independent else 1, n_words, size
         needed = size * (world.n_agents + shape[0] * (48 * n_words + 100))
         with memory_for("the populations", needed, "lower population, or share one"):
-            generator = np.random.default_rng(self.rng["rng"])
+            rng = np.random.default_rng(self.compiled_rng["rng"])
             cares = np.zeros(shape, np.uint64)
             for k, mask in bits:
-                cares[:, k] |= mask * (generator.random(shape[::2]) >= options.wildcards)
+                cares[:, k] |= mask * (rng.random(shape[::2]) >= options.wildcards)
             self.populations = Populations(
                 cares=cares,
-                values=generator.integers(2**64, size=shape, dtype=np.uint64),
-                actions=generator.integers(len(world.moves), size=shape[::2], dtype=np.uint8),
+                values=rng.integers(2**64, size=shape, dtype=np.uint64),
+                actions=rng.integers(len(world.moves), size=shape[::2], dtype=np.uint8),
                 strengths=np.full(shape[::2], options.initial_strength),
                 acted=np.zeros((world.n_agents, size), np.bool_),
             )
@@ -150,21 +154,26 @@ class ZCSLearner(Learner):
     def advance(self, until: Limit) -> dict[str, float]:
         pops = self.populations
         soon = self.steps + 1 + _WORK_AT_ONCE // pops.cares[0].size
-        world = self.worlds.state, self.worlds.buffers, self.counts, self.rng
-        learn(*world, pops, self._hyper, self._work, Limit(min(until.steps, soon), until.episodes))
+        learn(
+            *self.engine,
+            pops,
+            self._hyper,
+            self._work,
+            Limit(min(until.steps, soon), until.episodes),
+        )
         specific = np.bitwise_count(pops.cares).sum() / (pops.actions.size * len(self._work.bits))
         return {"generality": float(1 - specific), "strength": float(pops.strengths.mean())}
 
-    def memory(self) -> dict[str, np.ndarray]:
+    def state_dict(self) -> dict[str, np.ndarray]:
         return self.populations._asdict()
 
-    def recall(self, memory: Mapping[str, np.ndarray]) -> None:
-        if memory["actions"].max() >= self.worlds.n_actions:
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        if state_dict["actions"].max() >= self.worlds.n_actions:
             raise ValueError("a classifier has an action that this world has not")
-        copy_into(self.memory(), memory)
+        copy_into(self.state_dict(), state_dict)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in self.memory().items() if name != "acted"}
+        return {name: array for name, array in self.state_dict().items() if name != "acted"}
 
     def export(self, folder: RunFolder) -> None:
         lines = [
@@ -201,7 +210,7 @@ class ZCSLearner(Learner):
                 for name, bits in symbols.items()
                 if bits.strip("#")
             ]
-            move = _COMPASS[self.settings.world.moves[action]]
+            move = _COMPASS[self.world.moves[action]]
             lines.append(
                 f"{strengths[kind]:10.1f} {copies[kind]:4}  {' '.join(symbols.values())} -> "
                 f"{move:<4}  {'if ' + ', '.join(tests) if tests else 'always'}"
@@ -209,4 +218,4 @@ class ZCSLearner(Learner):
         return lines
 
 
-ALGORITHM = Algorithm(ZCSOptions, ClassifierPolicy, ZCSLearner)
+ALGORITHM = Algorithm("zcs", ZCSOptions, ZCSLearner, ClassifierActor)

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine_api import ONE, Unsigned, kernel, primitive
 from forage_ma.limits import memory_for
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Index(NamedTuple):
-    """A key is a view and its policy_id: the forager whose table it is in, or 0 in a shared one."""
+    """A key is a view and its policy id: the forager whose table it is in, or 0 in a shared one."""
 
     views: np.ndarray  # (room * K,) uint64, in the order first seen
     policy_ids: np.ndarray  # (room,) uint32

@@ -1,0 +1,29 @@
+"""A program written against the release keeps working."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.released.surface import surface
+
+FOLDER = Path(__file__).parent
+RELEASED = json.loads((FOLDER / "public.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def today():
+    return surface(FOLDER / "format-1" / "ppo-single")
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_every_name_and_flag_is_still_there_and_takes_the_same_calls(today, name):
+    assert RELEASED[name].keys() <= today[name].keys()
+    for member, then in RELEASED[name].items():
+        if then is None:
+            continue
+        now = today[name][member]
+        assert {parameter: now.get(parameter) for parameter in then} == then, member
+        in_order = [parameter for parameter in then if then[parameter][0].startswith("POSITIONAL")]
+        assert list(now)[: len(in_order)] == in_order, member
+        assert all(now[new][1] or now[new][0].startswith("VAR") for new in now.keys() - then.keys())

@@ -1,0 +1,77 @@
+"""Actors whose action probabilities depend on the observation alone."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from forage_ma.actors import ActorError, Seats
+from forage_ma.seeds import PLAY, derived_seed
+
+
+def best_actions(scores: np.ndarray) -> np.ndarray:
+    """Probabilities that are equal over each row's highest scores."""
+    best = scores == scores.max(axis=1, keepdims=True)
+    return best / best.sum(axis=1, keepdims=True)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+class MemorylessActor(ABC):
+    """An `Actor` made from `probabilities`. Its run also gets arrows, values and an exact gap."""
+
+    _seats: Seats | None = None
+
+    @abstractmethod
+    def probabilities(
+        self, observations: np.ndarray, foragers: np.ndarray, greedy: bool
+    ) -> np.ndarray:
+        """(n, actions), for (n, features) observations and the forager that has each."""
+
+    def values(self, observations: np.ndarray, foragers: np.ndarray) -> np.ndarray:
+        """(n,): the learner's own estimates, in the world's units of reward. NaN if it has none."""
+        return np.full(len(observations), np.nan)
+
+    def seated(self, seats: Seats) -> Self:
+        actor = copy.copy(self)
+        actor._seats = seats
+        return actor
+
+    def initial_state(self, shape: tuple[int, int], seed: int) -> np.random.Generator:
+        return np.random.default_rng(derived_seed(seed, PLAY))
+
+    def step(
+        self,
+        state: np.random.Generator,
+        observations: np.ndarray,
+        first: np.ndarray,
+        greedy: bool = False,
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        actions, seats = np.zeros(observations.shape[:2], np.int64), self._seats
+        alive = seats.alive if seats else np.ones(actions.shape, np.bool_)
+        columns = alive.nonzero()[1]
+        if len(columns):
+            foragers = seats.foragers[columns] if seats else columns
+            actions[alive] = self.sample(state, observations[alive], foragers, greedy)
+        return actions, state
+
+    def sample(
+        self, rng: np.random.Generator, observations: np.ndarray, foragers: np.ndarray, greedy: bool
+    ) -> np.ndarray:
+        """An action for each row of observations."""
+        probs, who = np.asarray(self.probabilities(observations, foragers, greedy)), type(self)
+        if probs.ndim != 2 or len(probs) != len(observations):
+            raise ActorError(
+                f"{who.__name__}.probabilities must give a row for each of {len(observations)} "
+                f"observations, not the shape {probs.shape}"
+            )
+        cumulative_probs = probs.cumsum(axis=1)
+        totals = cumulative_probs[:, -1]
+        if not (probs.min() >= 0 and totals.min() > 0 and np.isfinite(totals).all()):
+            raise ActorError(f"{who.__name__}.probabilities gave NaN, or no probabilities")
+        draws = rng.random(len(probs)) * totals
+        return (cumulative_probs[:, :-1] <= draws[:, None]).sum(axis=1)

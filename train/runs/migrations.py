@@ -1,0 +1,91 @@
+"""Older runs, upgraded as they are read.
+
+Every value here is frozen: it says how runs behaved before something existed, whatever today's
+default is. So add a line for each new option, field or array, and never change one.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from train.runs.config_file import section, tidy_name
+
+FORMAT = 2
+
+# Options that came after format 1, by section or algorithm. One whose None means "as before"
+# needs no line, since a config leaves out what is None.
+ADDED_OPTIONS: dict[str, dict[str, Any]] = {
+    "world": {},
+}
+# Fields that came to a checkpoint's arrays of records.
+ADDED_FIELDS: dict[str, dict[str, Any]] = {}
+# Arrays that came to a checkpoint. An older run never used them, so they are as at its start.
+ADDED_ARRAYS = ("run.rng",)
+# What a comparison of format 1 left to its defaults.
+COMPARISON_DEFAULTS = {
+    "scenarios": "regrow",
+    "seeds": 10,
+    "steps": 10_000_000,
+    "pictures": True,
+    "learners": ["qlearning", "ppo"],
+}
+
+# Later formats list their keys in `meta.json`.
+FORMAT_1_KEYS = {
+    "world": """map wrap n_agents moves move_order max_cycles respawn_food static_food respawn_delay
+        fitness_nomove fitness_blocked fitness_staffed fitness_moved fitness_food fitness_dead
+        initial_energy energy_food energy_nomove energy_blocked energy_staffed energy_moved
+        drop_agents end_on_food soft_obstacles graze reward team_reward observe sight one_hot""",
+    "ppo": """sharing others n_worlds stagger n_steps batch_size n_epochs learning_rate
+        learning_rate_end gamma gae_lambda clip_range ent_coef ent_coef_end vf_coef max_grad_norm
+        net_arch reward_scale threads""",
+    "qlearning": """sharing n_worlds gamma initial_value exploration schedule_by alpha alpha_end
+        epsilon epsilon_end temperature temperature_end""",
+    "zcs": "sharing population wildcards initial_strength beta gamma tau chi mu rho phi reward",
+}
+
+
+def keys_of(table: dict[str, Any]) -> Iterator[str]:
+    """A config's keys, with a section's as `world.wrap`."""
+    for name, value in table.items():
+        names = [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
+        yield from (tidy_name(key) for key in names)
+
+
+def _stored_keys(meta: Mapping[str, Any], table: dict[str, Any]) -> Iterable[str]:
+    if meta["format"] > 1:
+        return list(meta["config_keys"])
+    return [
+        *("scenario", "seed", "episodes" if "episodes" in table else "steps", "eval_episodes"),
+        *(f"world.{name}" for name in FORMAT_1_KEYS["world"].split()),
+        *(f"learner.{name}" for name in FORMAT_1_KEYS.get(meta["algorithm"], "").split()),
+    ]
+
+
+def check_whole(table: dict[str, Any], meta: Mapping[str, Any]) -> None:
+    """Raise `ValueError` if a stored config has lost a key, which a default must not fill."""
+    present = set(keys_of(table))
+    if lost := [key for key in _stored_keys(meta, table) if key not in present]:
+        more = f" and {len(lost) - 1} more" * (len(lost) > 1)
+        raise ValueError(f"it lacks {lost[0]}{more}, which the run stored")
+
+
+def upgraded_config(table: dict[str, Any], algorithm: str) -> dict[str, Any]:
+    return table | {
+        "world": ADDED_OPTIONS["world"] | section(table, "world"),
+        "learner": ADDED_OPTIONS.get(algorithm, {}) | section(table, "learner"),
+    }
+
+
+def upgraded_checkpoint(
+    saved: Mapping[str, np.ndarray], at_start: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """`at_start` is the same run's checkpoint before its first step, in today's form."""
+    state = {name: at_start[name] for name in ADDED_ARRAYS if name in at_start} | dict(saved)
+    for name, fields in ADDED_FIELDS.items():
+        old, kind = state[name], at_start[name].dtype
+        state[name] = np.zeros(old.shape, kind)
+        for field in kind.names or ():
+            state[name][field] = old[field] if field in (old.dtype.names or ()) else fields[field]
+    return state

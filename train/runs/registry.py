@@ -1,0 +1,89 @@
+"""Algorithms by name: ours, those of installed packages, and those that `fit` was given.
+
+Each is imported when it is first used, and only from these tables: never from a name in a run.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from importlib.metadata import EntryPoint, entry_points
+
+from forage_ma.errors import ConfigError, ForageError, quoted, unknown
+from train.runs.learner import Algorithm
+from train.runs.settings import LearnerOptions
+
+GROUP = "forage_ma.algorithms"
+EXTERNAL = "external"  # what `save_run` writes as its algorithm
+BUILT_IN = {
+    "ppo": "train.learners.ppo.algorithm:ALGORITHM",
+    "qlearning": "train.learners.tabular.qlearning:ALGORITHM",
+    "zcs": "train.learners.tabular.zcs:ALGORITHM",
+}
+
+
+def _checked(algorithm: object) -> Algorithm:
+    if not isinstance(algorithm, Algorithm):
+        raise ConfigError(f"expected a train.Algorithm or the name of one, not {quoted(algorithm)}")
+    name, options = algorithm.name, algorithm.options
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name)):
+        raise ConfigError(
+            f"an algorithm's name is up to 40 small letters, digits, _ and -, not {quoted(name)}"
+        )
+    if not (isinstance(options, type) and issubclass(options, LearnerOptions)):
+        raise ConfigError(f"the options of {name} must be a subclass of train.LearnerOptions")
+    return algorithm
+
+
+def _loaded(entry: EntryPoint) -> Algorithm:
+    try:
+        algorithm = _checked(entry.load())
+        if algorithm.name != entry.name:
+            raise ConfigError(f"it calls itself {algorithm.name!r}")
+    except Exception as error:  # Another package's import may raise anything.
+        raise ForageError(
+            f"the algorithm {entry.name!r} cannot be loaded from {entry.value}: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    return algorithm
+
+
+class _Algorithms(Mapping[str, Algorithm]):
+    def __init__(self) -> None:
+        self._known: dict[str, Algorithm] = {}
+
+    def __getitem__(self, name: str) -> Algorithm:
+        if name not in self._known:
+            ours = name in BUILT_IN
+            entry = (
+                EntryPoint(name, BUILT_IN[name], GROUP) if ours else entry_points(group=GROUP)[name]
+            )
+            self._known[name] = _loaded(entry)
+        return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in BUILT_IN or name in list(self)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(
+            dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=GROUP).names), *self._known])
+        )
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def find(self, typed: str | Algorithm) -> Algorithm:
+        """The algorithm that a user means. One given whole is known by its name from then on."""
+        if isinstance(typed, str):
+            name = typed.strip().lower()
+            for spelling in name, name.replace("-", "_"):
+                if spelling in self:
+                    return self[spelling]
+            raise unknown("algorithm", typed, self)
+        algorithm = _checked(typed)
+        name = algorithm.name
+        if name == EXTERNAL or (name in BUILT_IN and self[name] != algorithm):
+            raise ConfigError(f"the name {name!r} is taken: give the algorithm another")
+        self._known[name] = algorithm
+        return algorithm
+
+
+ALGORITHMS = _Algorithms()
