@@ -26,7 +26,7 @@ def record(label, seed, earned, scenario="regrow", scale=(0, 100), algorithm="pp
     returns |= references
     scores = scaled({player: plain | {"return": value} for player, value in returns.items()})
     name = f"{algorithm}-{label}-{seed}-{earned}"
-    curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned]])
+    curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned], [0, 9], [1, 1]])
     path = Path(scenario, str(hash(repr(config))), name)
     return Record(path, name, algorithm, label, "shared", settings, "", 1000, 1.0, scores, curve)
 

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 import forage_ma
@@ -10,7 +11,7 @@ import train
 from tests.train.trained import assert_same_result, command
 from train.compare import main
 from train.learners.tabular.zcs import ZCSLearner
-from train.runs.folder import locked
+from train.runs.folder import RunFolder, locked
 
 CONFIG = """
 scenario = "crowd"
@@ -94,7 +95,7 @@ def test_the_report_names_its_terms_and_figures_and_no_absolute_path(finished):
     assert f"forage_ma {forage_ma.__version__}" in text
     figures = {f"figures/{path.name}" for path in (out / "figures").iterdir()}
     assert set(re.findall(r"figures/[^)]+", text)) == figures != set()
-    for name in "report.md", "report.html", "seeds.csv":
+    for name in "report.md", "report.html", "seeds.csv", "marl_eval.json":
         assert finished.name not in (out / name).read_text("utf-8")
 
 
@@ -105,10 +106,37 @@ def test_the_page_replays_each_whole_episode_of_the_runs_that_have_a_policy(fini
     assert re.findall(r'data-symbol="(.)"', text)[:2] == ["O", "F"]
 
 
+def test_marl_eval_gets_the_training_and_the_test_of_each_run_that_logged_them(finished):
+    task = json.loads((finished / "out/marl_eval.json").read_text())["forage_ma"][
+        "crowd max_cycles=10"
+    ]
+    assert list(task) == ["qlearning (independent)", "zcs (independent)"]
+    *training, test = task["zcs (independent)"]["run_2"].values()
+    run = RunFolder(finished / "out/runs/crowd/zcs-independent/seed-1")
+    metrics, sampled = run.metrics(), run.summary()["evaluation"]["sampled"]
+    assert test == {name: [sampled[name]] for name in ("return", "food", "success_rate")}
+    logged = np.interp(training[-1]["step_count"], metrics["steps"], metrics["food"])
+    assert training[-1]["food"] == [pytest.approx(logged, rel=1e-5)]
+
+
 def test_a_job_gives_the_same_run_as_the_single_command(here):
     flags = "--scenario crowd --steps 3000 --seed 1 --world.max-cycles 10"
     assert command("zcs", "alone", flags) == 0
     assert_same_result("alone", "out/runs/crowd/zcs-independent/seed-1")
+
+
+def test_a_summarys_further_references_outcomes_and_measures_are_reported(here, capsys):
+    summary = json.loads((here / "own/summary.json").read_text())
+    references, sampled = summary["references"], summary["evaluation"]["sampled"]
+    references["steward"] = references["random"] | {"return": references["random"]["return"] + 1e4}
+    sampled["return"], sampled["food_left"] = references["random"]["return"] + 2_500, 7
+    sampled["outcomes"]["lone"] = 0.5
+    (here / "own/summary.json").write_text(json.dumps(summary))
+    assert compare("own", "--out", "more") == 0
+    (row,) = rows(here / "more")
+    names = "best_reference", "sampled_score", "sampled_food_left", "sampled_lone_share"
+    assert [row[name] for name in names] == ["steward", "0.25", "7", "0.5"]
+    assert re.search(r"forager,\ssteward", capsys.readouterr().out)
 
 
 def test_finished_runs_are_skipped_and_new_ones_get_their_pictures(here, published, capsys):

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from forage_ma.render import palette
+from train.report.ablations import Ablation
 from train.report.looks import COLOURS, MATPLOTLIB, Look
 from train.report.ranking import Ranking
 from train.report.records import Record
@@ -43,12 +44,13 @@ class Curve(NamedTuple):
 def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
     """Each learner's runs, IQM and interval."""
     measure = ranking.measure
+    mark = {"color": palette.INK, "marker": "o", "ls": ""}
     keys = {
-        "sampled": Line2D([], [], color=palette.INK, marker="o", ls=""),
-        "greedy": Line2D([], [], color=palette.INK, marker="o", ls="", mfc=palette.WHITE),
-        "one run": Line2D([], [], color=palette.INK, marker="|", ls=""),
-        "random": Line2D([], [], **_RANDOM),
-        ranking.best_reference: Line2D([], [], **_BEST),
+        "sampled": mark,
+        "greedy": mark | {"mfc": palette.WHITE},
+        "one run": mark | {"marker": "|"},
+        "random": _RANDOM,
+        ranking.best_reference: _BEST,
     }
     figure, axes = _rows(ranking, keys)
     for y, entry in enumerate(ranking.entries[:MOST_ROWS]):
@@ -70,7 +72,7 @@ def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
 def outcomes_figure(world: Ranking) -> Figure:
     """What each learner's moves came to."""
     colours = {name: _OUTCOME_COLOURS.get(name, palette.PURPLE) for name in world.outcomes}
-    keys = {name: Line2D([], [], color=c, marker="s", ms=8, ls="") for name, c in colours.items()}
+    keys = {name: {"color": c, "marker": "s", "ms": 8, "ls": ""} for name, c in colours.items()}
     figure, axes = _rows(world, keys)
     entries = world.entries[:MOST_ROWS]
     left = np.zeros(len(entries))
@@ -106,7 +108,7 @@ def curves_figure(
     far = world.scaled and 0 < 3 * (top - floor) < ceiling - floor
     best = world.best_reference + f": {ceiling:,.0f}, off the chart" * bool(far)
     keys = {best: _BEST, "random": _RANDOM} | lines
-    figure, axes = _panel(world.title, 2.9, {n: Line2D([], [], **k) for n, k in keys.items()})
+    figure, axes = _panel(world.title, 2.9, keys)
     for name, curve in curves.items():
         x, (value, low, high) = getattr(curve, against), curve.returns
         axes.fill_between(x, low, high, color=looks[name].colour, alpha=0.2, lw=0)
@@ -121,6 +123,29 @@ def curves_figure(
         axes.xaxis.set(major_locator=MaxNLocator(5), major_formatter=EngFormatter(sep=""))
     else:
         _seconds_axis(axes)
+    return figure
+
+
+@rc_context(MATPLOTLIB)
+def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
+    """The score against an option's values, which are evenly spaced whatever their size."""
+    keys: dict[str, dict[str, Any]] = {}
+    for name in ablation.lines:
+        colour, dashes, marker = looks[name]
+        keys[name] = {"color": colour, "ls": dashes, "marker": marker, "ms": 4, "lw": 1.2}
+    figure, axes = _panel(f"score against {ablation.title}", 2.9, keys)
+    for n, (name, line) in enumerate(ablation.lines.items()):
+        # Side by side, so that no interval hides another.
+        shift = min(0.05, 0.3 / len(keys)) * (n - (len(keys) - 1) / 2)
+        x = [ablation.values.index(value) + shift for value in line.points]
+        value, low, high = np.transpose([entry.iqm("score") for entry in line.points.values()])
+        axes.plot(x, value, **keys[name])
+        axes.vlines(x, low, high, looks[name].colour, lw=1.2)
+    crowded = len(ablation.values) * (max(map(len, ablation.values)) + 1) > 36
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if crowded else {}
+    axes.set_xticks(range(len(ablation.values)), ablation.values, **slanted)
+    axes.set(xlim=(-0.4, len(ablation.values) - 0.6), xlabel=ablation.option, ylabel="score")
+    axes.grid(axis="y")
     return figure
 
 
@@ -144,14 +169,18 @@ def _rows(ranking: Ranking, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
 
 
 def _panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
-    """Axes of about this height, between a title and a legend that take what room they need."""
+    """Axes of about this height, between a title and a legend that take what room they need.
+
+    `keys` has the properties of each line in the legend.
+    """
     title, names = _wrapped(title, 40), [_wrapped(name, 44) for name in keys]
     longest = max(map(len, names))
     columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
     lines = _n_lines(title) + -(-sum(map(_n_lines, names)) // columns)
     figure = Figure((_WIDTH, height + _LINE * lines + 0.2), layout="constrained")
     figure.suptitle(title)
-    figure.legend(list(keys.values()), names, loc="outside lower center", ncols=columns)
+    handles = [Line2D([], [], **look) for look in keys.values()]
+    figure.legend(handles, names, loc="outside lower center", ncols=columns)
     return figure, figure.subplots()
 
 

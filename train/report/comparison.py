@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from forage_ma.scenarios import resolve
-from train.report.naming import counted, distinctions, listed
+from train.report.naming import counted, listed, marks, sort_key, varied
 from train.report.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.records import Record
 from train.runs.registry import ALGORITHMS
@@ -26,10 +26,14 @@ class Comparison:
                 f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
             )
         once = {run.path.resolve(): run for run in records}.values()
-        worlds = _grouped(once, lambda run: (run.settings.world, run.others))
-        self.worlds = [self._ranking(runs) for runs in worlds]
+        worlds = grouped(once, lambda run: (run.settings.world, run.others))
+        scenarios = grouped(worlds, lambda runs: runs[0].settings.scenario)
+        self.worlds = [world for variants in scenarios for world in self._worlds(variants)]
         self.overall = _overall(self.worlds)
         self.everything = Ranking("", [entry for world in self.worlds for entry in world.entries])
+        # The options in which a scenario's worlds differ, or a learner's variants in one world.
+        parts: list[Ranking | Entry] = [*self.worlds, *self.everything.entries]
+        self.swept = list({option: None for part in parts for option in part.swept})
         for world in self.worlds:
             self.warnings += (f"{world.title}: {doubt}" for doubt in _doubts(world))
         seeds = [entry.seeds for entry in self.everything.entries]
@@ -39,26 +43,41 @@ class Comparison:
                 "from so few runs are too narrow, and one run gives none."
             )
 
-    def _ranking(self, runs: list[Record]) -> Ranking:
-        title, entries = _title(runs[0]), []
+    def _worlds(self, worlds: list[list[Record]]) -> Iterator[Ranking]:
+        """The variants of one scenario, in the order of the options that tell them apart."""
+        options = [dict(runs[0].settings.world) for runs in worlds]
+        swept = varied(options)
+        for runs, own in sorted(
+            zip(worlds, options, strict=True), key=lambda w: [sort_key(w[1][n]) for n in swept]
+        ):
+            title, stem = _titles(runs[0], swept)
+            values = {f"world.{name}": own[name] for name in swept}
+            yield Ranking(title, list(self._entries(runs, title)), stem, values).ranked()
+
+    def _entries(self, runs: list[Record], title: str) -> Iterator[Entry]:
         terms: list[Callable[[Record], str]] = [
             lambda run: run.budget,
             lambda run: counted(run.settings.eval_episodes, "test episode"),
         ]
         unequal = [term for term in terms if len(_each(map(term, runs))) > 1]
-        for family in _grouped(runs, lambda run: (run.algorithm, run.label)):
-            variants = _grouped(family, lambda run: (_options(run), *(t(run) for t in unequal)))
-            marks = distinctions([variant[0].settings.learner for variant in variants])
-            for variant, mark in zip(variants, marks, strict=True):
-                first = variant[0]
+        for family in grouped(runs, lambda run: (run.algorithm, run.label)):
+            variants = grouped(family, lambda run: (_options(run), *(t(run) for t in unequal)))
+            swept = varied([variant[0].settings.learner for variant in variants])
+            for variant in variants:
+                first, options = variant[0], variant[0].settings.learner
+                notes = [term(first) for term in unequal]
                 if any(r.label == first.label and r.algorithm != first.algorithm for r in runs):
-                    mark.append(f"algorithm={first.algorithm}")
-                label = ", ".join([first.label, *mark, *(term(first) for term in unequal)])
-                entries.append(Entry(label, [self._one_per_seed(variant, f"{title}: {label}")]))
-        return Ranking(title, entries).ranked()
+                    notes.insert(0, f"algorithm={first.algorithm}")
+                label = ", ".join([first.label, *marks(options, swept), *notes])
+                yield Entry(
+                    label,
+                    [self._one_per_seed(variant, f"{title}: {label}")],
+                    stem=", ".join([first.label, *notes]),
+                    swept={f"learner.{name}": options.get(name) for name in swept},
+                )
 
     def _one_per_seed(self, runs: list[Record], whose: str) -> list[Record]:
-        seeds = _grouped(runs, lambda run: run.settings.seed)
+        seeds = grouped(runs, lambda run: run.settings.seed)
         if repeats := [run.name for same in seeds for run in same[1:]]:
             self.warnings.append(
                 f"{whose} has the same seed more than once, which is no new evidence. The first "
@@ -78,7 +97,7 @@ def _overall(worlds: list[Ranking]) -> Ranking | None:
         return None
     if not all(world.scaled and not _narrow(world) for world in worlds):
         return None
-    learners = _grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
+    learners = grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
     if not all(_alike([entry.runs[0] for entry in same]) for same in learners):
         return None
     entries = [Entry(same[0].label, [entry.runs for entry in same]) for same in learners]
@@ -107,7 +126,7 @@ def _doubts(world: Ranking) -> Iterator[str]:
         yield f"the budgets are unequal ({'; '.join(budgets)}), so this is no fair contest."
     elif not runs[0].settings.steps:
         yield "the budget is in episodes, so the runs made unequal numbers of moves."
-    tests = _grouped(runs, lambda run: run.settings.eval_episodes)
+    tests = grouped(runs, lambda run: run.settings.eval_episodes)
     if len(tests) > 1:
         yield (
             "the runs had different numbers of test episodes. Each is scaled by the reference "
@@ -129,18 +148,20 @@ def _narrow(world: Ranking) -> bool:
     return high - low < _NARROW_SCALE * abs(high)
 
 
-def _title(run: Record) -> str:
-    """The scenario, and whatever is not as the scenario has it."""
-    scenario = run.settings.scenario
-    _, changes = distinctions([dict(resolve(scenario)), dict(run.settings.world)])
-    return ", ".join([scenario, *changes, *[f"one forager among {run.others}"] * bool(run.others)])
+def _titles(run: Record, swept: list[str]) -> tuple[str, str]:
+    """The scenario and whatever is not as it has it: with all the swept options, and with none."""
+    scenario, options = run.settings.scenario, dict(run.settings.world)
+    fixed = [name for name in varied([dict(resolve(scenario)), options]) if name not in swept]
+    among = [f"one forager among {run.others}"] * bool(run.others)
+    title, stem = ([scenario, *marks(options, names), *among] for names in (fixed + swept, fixed))
+    return ", ".join(title), ", ".join(stem)
 
 
 def _options(run: Record) -> str:
     return json.dumps(run.settings.learner, sort_keys=True, default=str)
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

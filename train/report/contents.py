@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from matplotlib.figure import Figure
 
 from train.report import charts, tables
+from train.report.ablations import Ablation, ablations
 from train.report.comparison import Comparison
 from train.report.document import (
     Chart,
@@ -16,8 +17,8 @@ from train.report.document import (
     Section,
     Warnings,
 )
-from train.report.findings import findings
-from train.report.looks import Look, looks, svg
+from train.report.findings import effect, findings
+from train.report.looks import Look, line_looks, looks, svg
 from train.report.naming import counted, file_name, listed
 from train.report.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Ranking
 from train.report.records import EXTRAS
@@ -49,10 +50,7 @@ def contents(comparison: Comparison) -> Iterator[Part]:
         f"{counted(len(everything.runs), 'run')} of {counted(len(styles), 'learner')} in "
         f"{counted(len(worlds), 'world')}: {everything.terms}. {scale(comparison)}"
     )
-    yield Findings(findings(comparison))
-    if comparison.warnings:
-        yield Warnings(comparison.warnings)
-    yield from _scores(comparison)
+    yield from _opening(comparison, styles)
     if overall:
         yield Section(overall.title, list(_overall(overall, styles)))
     for number, world in enumerate(worlds, 1):
@@ -73,6 +71,38 @@ def scale(comparison: Comparison) -> str:
         "A score of 0 is random play, and 1 is the best scripted forager, "
         f"{usual}{f' ({exceptions})' * bool(rare)}. Brackets hold 95% intervals."
     )
+
+
+def _opening(comparison: Comparison, styles: Mapping[str, Look]) -> Iterator[Part]:
+    """In a sweep of worlds the options' findings come first, and each world's own wait."""
+    swept, by_world = list(ablations(comparison)), findings(comparison)
+    effects = list(map(effect, swept))
+    wait = bool(effects) and any(world.swept for world in comparison.worlds)
+    yield Findings(effects if wait else by_world + effects)
+    if comparison.warnings:
+        yield Warnings(comparison.warnings)
+    yield from _scores(comparison)
+    if swept:
+        yield Heading("Swept options")
+        yield Paragraph(
+            "Each line is one case: a learner with every other swept option held fixed. Bars are "
+            "95% intervals." + " Each world's scores are scaled by its own references." * wait
+        )
+        yield Charts([_ablation_chart(each, n, styles) for n, each in enumerate(swept, 1)])
+    if wait:
+        yield from (Heading("In each world"), Findings(by_world))
+
+
+def _ablation_chart(ablation: Ablation, number: int, styles: Mapping[str, Look]) -> Chart:
+    lines = ablation.lines
+    if len(lines) > MOST_SHOWN:
+        ranked = sorted(lines, key=lambda name: -lines[name].ranking.entries[0].iqm("score").value)
+        lines = {name: line for name, line in lines.items() if name in ranked[:MOST_SHOWN]}
+        title = f"{ablation.title} (the best {MOST_SHOWN} of {len(ranked)} cases)"
+        ablation = ablation._replace(title=title, lines=lines)
+    own = line_looks({name: line.learner for name, line in lines.items()}, styles)
+    name = file_name("sweep", str(number), ablation.option)
+    return _chart(name, f"Score against {ablation.title}", charts.ablation_figure(ablation, own))
 
 
 def _scores(comparison: Comparison) -> Iterator[Part]:
@@ -104,9 +134,9 @@ def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Pa
     yield Paragraph(
         "IQMs over seeds. The score is the return, scaled so that random gets 0 and "
         f"{world.best_reference} 1. Return and food are per forager and episode, with actions "
-        "sampled as the learner ended; greedy play always takes its best action. A learner is told "
-        "apart from the first if the interval of how far it is behind lies above 0. Seconds of "
-        "training are the median over seeds."
+        "sampled as the learner ended; greedy play always takes its best action. Given enough "
+        "seeds, a learner is told apart from the first if the interval of how far it is behind "
+        "lies above 0. Seconds of training are the median over seeds."
     )
     yield tables.results_table(world)
     moves = f"Outcomes of moves{_of_the_best(world, charts.MOST_ROWS)}: {world.title}"

@@ -2,11 +2,20 @@
 
 import csv
 import io
+import json
 import math
+from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from train.report.comparison import Comparison
-from train.report.records import EXTRAS, MEASURES, SHARES
+from train.report.naming import spelt
+from train.report.records import CURVE, EXTRAS, MEASURES, SHARES, Record
 from train.runs.evaluation import PLAYS
+
+_MOST_EVALUATIONS = 20
+_METRICS = CURVE[2:]  # which both training and the test measure
 
 
 def seeds_csv(comparison: Comparison) -> str:
@@ -20,7 +29,8 @@ def seeds_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     about = "world learner algorithm sharing seed budget steps seconds eval_episodes run"
-    table.writerow([*about.split(), *map(_inert, map("_".join, columns)), "best_reference"])
+    numbers = map(_inert, map("_".join, columns))
+    table.writerow([*about.split(), *comparison.swept, *numbers, "best_reference"])
     for world in comparison.worlds:
         for entry in sorted(world.entries, key=lambda entry: entry.label):
             for run in entry.runs:
@@ -29,10 +39,61 @@ def seeds_csv(comparison: Comparison) -> str:
                 rest = f"{run.seconds:.3f}", run.settings.eval_episodes, _inert(run.name)
                 values = [run.scores.get(who, {}).get(what, math.nan) for who, what in columns]
                 figures = [f"{value:.9g}" if math.isfinite(value) else "" for value in values]
-                table.writerow([*names, *training, *rest, *figures, _inert(run.best_reference)])
+                options = [_option(run, name) for name in comparison.swept]
+                best = _inert(run.best_reference)
+                table.writerow([*names, *training, *rest, *options, *figures, best])
     return text.getvalue()
+
+
+def _option(run: Record, name: str) -> str:
+    section, _, option = name.partition(".")
+    value = dict(getattr(run.settings, section)).get(option)
+    if value is None:
+        return ""
+    return spelt(value) if isinstance(value, int | float) else _inert(spelt(value))
 
 
 def _inert(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def marl_eval_json(comparison: Comparison) -> str:
+    """The runs that logged their training, by environment, task, algorithm and run."""
+    tasks: dict[str, dict[str, list[Record]]] = {}
+    for world in comparison.worlds:
+        for entry in world.entries:
+            if all(run.curve.size for run in entry.runs):
+                tasks.setdefault(_no_comma(world.title), {})[_no_comma(entry.label)] = entry.runs
+    spans = {task: _logged_by_all([*chain(*learners.values())]) for task, learners in tasks.items()}
+    # Every task has as many evaluations, and none comes before a run's first logged episode.
+    count = min([_MOST_EVALUATIONS, *(max(last // first, 1) for first, last in spans.values())])
+    layout = {}
+    for task, learners in tasks.items():
+        steps = [spans[task][1] * n // count for n in range(1, count + 1)]
+        layout[task] = {
+            label: {f"run_{n}": _evaluations(run, steps) for n, run in enumerate(runs, 1)}
+            for label, runs in sorted(learners.items())
+        }
+    return json.dumps({"forage_ma": layout}, separators=(",", ":"), allow_nan=False) + "\n"
+
+
+def _logged_by_all(runs: list[Record]) -> tuple[int, int]:
+    """The first step and the last. A run may overshoot its budget, which is not counted."""
+    ends = (min(run.curve[0, -1], run.settings.steps or math.inf) for run in runs)
+    return max(1, *(int(run.curve[0, 0]) for run in runs)), int(min(ends))
+
+
+def _evaluations(run: Record, steps: list[int]) -> dict[str, Any]:
+    curves = {m: np.interp(steps, run.curve[0], run.curve[CURVE.index(m)]) for m in _METRICS}
+    evaluations: dict[str, Any] = {
+        f"step_{n + 1}": {"step_count": step}
+        | {metric: [float(f"{values[n]:.6g}")] for metric, values in curves.items()}
+        for n, step in enumerate(steps)
+    }
+    return evaluations | {"absolute_metrics": {m: [run.scores["sampled"][m]] for m in _METRICS}}
+
+
+def _no_comma(name: str) -> str:
+    """marl-eval joins two algorithms' names with one."""
+    return name.replace(", ", " ").replace(",", "")

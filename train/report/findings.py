@@ -1,9 +1,12 @@
 """Who won, in words that claim no more than the intervals do."""
 
-from train.report.comparison import Comparison
+from train.report.ablations import Ablation
+from train.report.comparison import Comparison, grouped
 from train.report.naming import counted, listed
 from train.report.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, Entry, Ranking
 from train.report.tables import digits_of, duration, margin, number, with_interval
+
+_MOST_VERDICTS = 3
 
 
 def findings(comparison: Comparison) -> list[tuple[str, str]]:
@@ -44,10 +47,42 @@ def finding(ranking: Ranking) -> str:
         claim += f"{'; it is' if rivals else ','} {lead} ahead of {beaten[0].label}"
     if estimate.low <= ranking.scale(measure)[0]:
         claim += ", and is not clearly better than random"
-    return f"{caveat(ranking)}{claim}.{_cost(first, rivals or rest[:1])}"
+    return f"{_caveat(ranking)}{claim}.{_cost(first, rivals or rest[:1])}"
 
 
-def caveat(ranking: Ranking) -> str:
+def effect(ablation: Ablation) -> tuple[str, str]:
+    """The option, and which of its values score highest."""
+    rankings = [line.ranking for line in ablation.lines.values()]
+    if len(rankings) == 1:
+        return f"{ablation.title}, for {next(iter(ablation.lines))}", finding(rankings[0])
+    verdicts = sorted(grouped(rankings, _best_values), key=len, reverse=True)
+    clauses = []
+    for same in verdicts[:_MOST_VERDICTS]:
+        best = _best_values(same[0])
+        cases = f"in {len(same)} of {len(rankings)} cases"
+        if len(best) == 1:
+            closest = min(same, key=lambda r: r.entries[0].lead(r.entries[1], "score").value)
+            lead = margin(closest.entries[0], closest.entries[1], closest)
+            where = " in the closest" * (len(same) > 1)
+            clauses.append(f"{best[0]} scores highest {cases}, by {lead}{where}")
+        elif best:
+            clauses.append(f"{listed(best)} are best and cannot be told apart {cases}")
+        else:
+            clauses.append(f"no value can be told apart from the best {cases}")
+    clauses += ["the other cases differ"] * (len(verdicts) > _MOST_VERDICTS)
+    text = "; ".join(clauses)
+    everything = Ranking("", [entry for ranking in rankings for entry in ranking.entries])
+    opening = _caveat(everything)
+    return ablation.title, f"{opening}{'all' if opening else 'All'} else being equal, {text}."
+
+
+def _best_values(ranking: Ranking) -> tuple[str, ...]:
+    """The leaders, unless all are."""
+    leaders = sorted(_labels(ranking.leaders), key=lambda label: (len(label), label))
+    return tuple(leaders) if len(leaders) < len(ranking.entries) else ()
+
+
+def _caveat(ranking: Ranking) -> str:
     """The words that open a finding which cannot be relied on."""
     seeds = [entry.seeds for entry in ranking.entries]
     few = f"{'only' if len(set(seeds)) == 1 else 'as few as'} {counted(min(seeds), 'seed')}"

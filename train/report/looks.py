@@ -86,6 +86,19 @@ def looks(families: Mapping[str, str]) -> dict[str, Look]:
     }
 
 
+def line_looks(learners: Mapping[str, str], known: Mapping[str, Look]) -> dict[str, Look]:
+    """For lines that each belong to a learner: its own colour, if that leaves them distinct."""
+    if learners.keys() <= known.keys():
+        return dict(known)
+    colours = [known[learner].colour for learner in learners.values()]
+    if len(set(colours)) == 1 or max(map(colours.count, colours)) > len(_STROKES):
+        return looks(learners)
+    return {
+        name: Look(colour, *_STROKES[colours[:n].count(colour)])
+        for n, (name, colour) in enumerate(zip(learners, colours, strict=True))
+    }
+
+
 @rc_context(MATPLOTLIB)
 def svg(figure: Figure) -> str:
     """With exact colours and sharp text at any size, and dark where the reader's system is."""

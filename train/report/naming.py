@@ -1,8 +1,9 @@
 """Names that tell a comparison's worlds and learners apart."""
 
+import math
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _LONGEST_VALUE, _LONGEST_NAME = 32, 100
@@ -19,11 +20,25 @@ def spelt(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE and "|" not in text else _checksum(text)
 
 
-def distinctions(variants: Sequence[Mapping[str, Any]]) -> list[list[str]]:
-    """For each set of options, `name=value` of those in which the sets are not all alike."""
+def sort_key(value: Any) -> tuple[float, str]:
+    """Numbers by size, and then an option's other values by their spelling."""
+    return value if isinstance(value, int | float) else math.inf, spelt(value)
+
+
+def varied(variants: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The options in which the sets are not all alike."""
     names = dict.fromkeys(name for options in variants for name in options)
-    varied = [n for n in names if any(v.get(n) != variants[0].get(n) for v in variants)]
-    return [[f"{name}={spelt(options.get(name))}" for name in varied] for options in variants]
+    return [n for n in names if any(v.get(n) != variants[0].get(n) for v in variants)]
+
+
+def marks(options: Mapping[str, Any], names: Iterable[str]) -> list[str]:
+    return [f"{name}={spelt(options.get(name))}" for name in names]
+
+
+def distinctions(variants: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """For each set of options, `name=value` of those that are varied."""
+    names = varied(variants)
+    return [marks(options, names) for options in variants]
 
 
 def file_name(*words: str) -> str:

@@ -15,10 +15,15 @@ from train.report.records import Record
 from train.report.terminal import console
 from train.runs.folder import META, RunError, RunFolder
 
-MARKDOWN, PAGE, SEEDS = "report.md", "report.html", "seeds.csv"
-_OPENINGS = {MARKDOWN: f"# {document.TITLE}", PAGE: document.TITLE, SEEDS: "world,learner,"}
+MARKDOWN, PAGE, SEEDS, MARL_EVAL = "report.md", "report.html", "seeds.csv", "marl_eval.json"
+_OPENINGS = {
+    MARKDOWN: f"# {document.TITLE}",
+    PAGE: document.TITLE,
+    SEEDS: "world,learner,",
+    MARL_EVAL: '{"forage_ma":',
+}
 _OUR_FIGURE = re.compile(rf"\({FIGURES}/((?:scores|outcomes|curves|seconds|sweep)-[\w.=+-]+)\)")
-_WIDEST_TEXT, _NAMES_WIDTH, _SCORE_WIDTH = 100, 14, 22  # in a terminal
+_WIDEST_TEXT, _NAMES_WIDTH, _SCORE_WIDTH = 100, 26, 22  # in a terminal
 
 
 def check_destination(out: Path) -> None:
@@ -44,7 +49,8 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
 
     comparison = Comparison(records, missing)
     parts = list(contents(comparison))
-    _write(parts, {SEEDS: exports.seeds_csv(comparison), PAGE: page(parts)}, out)
+    numbers = {SEEDS: exports.seeds_csv(comparison), MARL_EVAL: exports.marl_eval_json(comparison)}
+    _write(parts, numbers | {PAGE: page(parts)}, out)
     for part in parts:
         for about, text in part.texts if isinstance(part, document.Findings) else ():
             _print_words(f"{about}: {text}")
@@ -57,7 +63,7 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     _print_words("Interquartile means over seeds, in sampled play. Seconds are medians.")
     for warning in comparison.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    print(f"\nReport: {out / MARKDOWN}, with {PAGE} and {SEEDS} beside it")
+    print(f"\nReport: {out / MARKDOWN}, with {PAGE}, {SEEDS} and {MARL_EVAL} beside it")
 
 
 def _print_words(text: str) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +24,13 @@ class Entry:
 
     label: str
     strata: list[list[Record]]
-    _estimates: dict[tuple, Estimate] = field(default_factory=dict, init=False)
+    stem: str = ""  # the label without the swept options
+    swept: dict[str, Any] = field(default_factory=dict)  # their values, as in "learner.alpha"
+    _estimates: dict[tuple, Estimate] = field(default_factory=dict)
+
+    def named(self, label: str) -> Self:
+        """Under another label, with the estimates made so far."""
+        return replace(self, label=label)
 
     @property
     def runs(self) -> list[Record]:
@@ -76,6 +82,8 @@ class Ranking:
 
     title: str
     entries: list[Entry]
+    stem: str = ""  # the title without the swept options
+    swept: dict[str, Any] = field(default_factory=dict)  # their values, as in "world.sight"
 
     def ranked(self) -> Self:
         """With the best first."""
@@ -103,7 +111,10 @@ class Ranking:
 
     @property
     def fair(self) -> bool:
-        return len({(run.budget, run.settings.eval_episodes) for run in self.runs}) == 1
+        """Whether all had the same budget, and those of one world the same test."""
+        tests = {(run.settings.world, run.settings.eval_episodes) for run in self.runs}
+        one_each = len(tests) == len({world for world, _ in tests})
+        return one_each and len({run.budget for run in self.runs}) == 1
 
     @property
     def conclusive(self) -> bool:

@@ -28,6 +28,7 @@ EXTRAS = {
     "equality": "Equality is 1 if all foragers fare alike.",
     "sustainability": "Sustainability is higher the later in an episode food is eaten.",
 }
+CURVE = ["steps", "seconds", "return", "food", "success_rate"]
 UNSTATED = "not stated"
 
 
@@ -43,7 +44,7 @@ class Record:
     steps: int
     seconds: float
     scores: dict[str, dict[str, float]]  # by play or reference forager, then by measure
-    curve: np.ndarray  # (3, rows): steps, seconds and return in training; no rows without metrics
+    curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
 
     @property
     def budget(self) -> str:
@@ -111,11 +112,11 @@ def _record(folder: RunFolder, name: str) -> Record:
     with folder.reading(SUMMARY):
         tests = summary["evaluation"] | summary["references"]
         scores = scaled({_printable(player): _measures(test) for player, test in tests.items()})
-    curve = np.empty((3, 0))
+    curve = np.empty((len(CURVE), 0))
     if folder.has(METRICS):
         with folder.reading(METRICS):
             metrics = folder.metrics()
-            curve = np.array([metrics[column] for column in ("steps", "seconds", "return")])
+            curve = np.array([metrics[column] for column in CURVE])
     label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
         label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"

@@ -38,7 +38,7 @@ def digits_of(world: Ranking, measure: str) -> int:
 
 
 def headline_table(comparison: Comparison) -> Table:
-    """Each learner's score in each world."""
+    """Each learner's score in each world. A sweep of more worlds than learners has a row each."""
     rankings = [*filter(None, [comparison.overall]), *comparison.worlds]
     labels = list({entry.label: None for ranking in rankings for entry in ranking.entries})
     rows, bold = [[label] + [_NONE] * len(rankings) for label in labels], set()
@@ -47,7 +47,11 @@ def headline_table(comparison: Comparison) -> Table:
             rows[labels.index(entry.label)][column] = with_interval(entry.iqm("score"))
         if ranking.scaled and ranking.conclusive and len(ranking.entries) > 1:
             bold |= {(labels.index(entry.label), column) for entry in ranking.leaders}
-    return Table(["learner", *(ranking.title for ranking in rankings)], rows, bold=frozenset(bold))
+    titles = [ranking.title for ranking in rankings]
+    if len(titles) > len(labels) and any(world.swept for world in rankings):
+        turned = [[title, *(row[n] for row in rows)] for n, title in enumerate(titles, 1)]
+        return Table(["world", *labels], turned, bold=frozenset((x - 1, y + 1) for y, x in bold))
+    return Table(["learner", *titles], rows, bold=frozenset(bold))
 
 
 def results_table(world: Ranking) -> Table:

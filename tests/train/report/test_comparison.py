@@ -27,8 +27,11 @@ def test_nine_seeds_get_a_warning():
 
 def test_variants_of_a_scenario_are_never_pooled():
     comparison = Comparison(seeds("a", 10) + seeds("a", 50, world={"n_agents": 2}))
-    assert [world.title for world in comparison.worlds] == ["regrow", "regrow, n_agents=2"]
-    assert [world.entries[0].iqm("return").value for world in comparison.worlds] == [14.5, 54.5]
+    assert [world.title for world in comparison.worlds] == [
+        "regrow, n_agents=2",
+        "regrow, n_agents=8",
+    ]
+    assert [world.entries[0].iqm("return").value for world in comparison.worlds] == [54.5, 14.5]
     assert comparison.overall is None
 
 

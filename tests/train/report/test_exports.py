@@ -1,9 +1,11 @@
 import csv
 import io
+import json
+from dataclasses import replace
 
 from tests.train.comparing import seeds
 from train.report.comparison import Comparison
-from train.report.exports import seeds_csv
+from train.report.exports import marl_eval_json, seeds_csv
 
 
 def rows(runs):
@@ -33,3 +35,55 @@ def test_measures_and_references_that_only_some_worlds_have_get_columns_where_th
     ]
     assert "sampled_lone_share" not in rows(runs)[0]
     assert [name for name in rows(plain)[0] if "heavy" in name] == []
+
+
+def test_every_swept_option_has_a_column_and_no_other_option():
+    runs = [
+        run
+        for world in ({}, {"fitness_food": -5})
+        for label, learner in (("a", {"alpha": 0.1}), ("a", {"alpha": 1}), ("b", {"gamma": 0.9}))
+        for run in seeds(label, 10, 1, world=world | {"sight": 2}, learner=learner)
+    ]
+    swept = [name for name in rows(runs)[0] if "." in name]
+    assert swept == ["world.fitness_food", "learner.alpha"]
+    assert columns(runs, *swept) == [(f, a) for f in ("-5", "100") for a in ("0.1", "1", "")]
+
+
+def tasks(runs):
+    return json.loads(marl_eval_json(Comparison(runs)))["forage_ma"]
+
+
+def test_marl_eval_has_training_at_even_steps_and_then_the_test():
+    runs = seeds("a,b", 90, 2, learner={"x": 1}) + seeds("a,b", 0, 2, learner={"x": 2})
+    task = tasks(runs)["regrow"]
+    assert {name: list(runs) for name, runs in task.items()} == {
+        "ab x=1": ["run_1", "run_2"],
+        "ab x=2": ["run_1", "run_2"],
+    }
+    run = task["ab x=1"]["run_1"]
+    assert list(run) == [*(f"step_{n}" for n in range(1, 11)), "absolute_metrics"]
+    assert run["step_4"] == {"step_count": 400, "return": [30], "food": [3], "success_rate": [1]}
+    assert run["absolute_metrics"] == {"return": [90], "food": [0.2], "success_rate": [0.2]}
+
+
+def test_marl_eval_has_the_same_steps_for_all_and_none_outside_what_was_logged():
+    def logged(label, first, last, **more):
+        runs = seeds(label, 0, 1, **more)
+        runs[0].curve[0] = first, last
+        return runs
+
+    unlogged = [replace(run, curve=run.curve[:, :0]) for run in seeds("own", 0, 1)]
+    crowd = logged("a", 1, 1024, scenario="crowd")
+    steps = {
+        (task, name): [step.get("step_count") for step in runs["run_1"].values()]
+        for task, learners in tasks(
+            logged("a", 10, 900) + logged("b", 400, 1024) + unlogged + crowd
+        ).items()
+        for name, runs in learners.items()
+    }
+    assert steps == {
+        ("regrow", "a"): [450, 900, None],
+        ("regrow", "b"): [450, 900, None],
+        ("crowd", "a"): [500, 1000, None],
+    }
+    assert tasks(unlogged) == {}

@@ -1,0 +1,94 @@
+import re
+
+import pytest
+
+from tests.train.comparing import seeds
+from train.report import charts, document
+from train.report.ablations import ablations
+from train.report.comparison import Comparison
+from train.report.contents import contents
+from train.report.findings import effect
+from train.report.looks import line_looks, looks
+
+
+def sweep(earned, labels="a", count=10):
+    """`n_agents` × `sight`, where 8 and 1 are the scenario's own values."""
+    return Comparison(
+        run
+        for label in labels
+        for n in (16, 2, 8)
+        for sight in (2, 1)
+        for run in seeds(
+            label, earned(n, sight) + 0.5, count, world={"n_agents": n, "sight": sight}
+        )
+    )
+
+
+def effects(comparison):
+    texts = map(effect, ablations(comparison))
+    return {about: re.sub(r"\(\S+ to \S+\)", "(…)", text) for about, text in texts}
+
+
+def test_a_sweep_opens_with_one_table_in_order_and_a_figure_for_each_option():
+    parts = contents(sweep(lambda n, sight: 10 * sight + n, count=1))
+    opening = []
+    while opening[-1:] != [document.Heading("In each world")]:
+        opening.append(next(parts))
+    (table,) = (part for part in opening if isinstance(part, document.Table))
+    assert table.headings == ["world", "a"]
+    assert [row[0] for row in table.rows] == [
+        f"regrow, n_agents={n}, sight={sight}" for n in (2, 8, 16) for sight in (1, 2)
+    ]
+    assert [float(row[1]) for row in table.rows] == pytest.approx(
+        [0.125, 0.225, 0.185, 0.285, 0.265, 0.365], abs=0.006
+    )
+    names = [chart.name for chart in document.charts_in(opening)]
+    assert names == ["sweep-1-n_agents.svg", "sweep-2-sight.svg"]
+
+
+def test_the_figure_has_a_line_with_intervals_for_each_value_of_the_other_option():
+    ablation = next(ablations(sweep(lambda n, sight: n * sight)))
+    axes = charts.ablation_figure(ablation, looks(dict.fromkeys(ablation.lines, "a"))).axes[0]
+    assert list(ablation.lines) == ["a, sight=1", "a, sight=2"]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["2", "8", "16"]
+    assert axes.lines[1].get_ydata() == pytest.approx([0.09, 0.21, 0.37])
+    (_, low), (_, high) = axes.collections[1].get_segments()[2]
+    assert (low, high) == pytest.approx(ablation.lines["a, sight=2"].points["16"].iqm("score")[1:])
+    assert low < 0.37 < high
+
+
+def test_an_options_finding_counts_the_cases_and_claims_nothing_for_an_idle_option():
+    assert effects(sweep(lambda n, sight: 50 - n * sight)) == {
+        "n_agents": "All else being equal, n_agents=2 scores highest in 2 of 2 cases, by 0.06 (…) "
+        "in the closest.",
+        "sight": "All else being equal, sight=1 scores highest in 2 of 3 cases, by 0.08 (…) in the "
+        "closest; no value can be told apart from the best in 1 of 3 cases.",
+    }
+    assert effects(sweep(lambda n, sight: 50 * (n > 2), count=4)) == {
+        "n_agents": "With only 4 seeds, this is a hint and no proof: all else being equal, "
+        "n_agents=8 and n_agents=16 are best and cannot be told apart in 2 of 2 cases.",
+        "sight": "With only 4 seeds, this is a hint and no proof: all else being equal, no value "
+        "can be told apart from the best in 3 of 3 cases.",
+    }
+
+
+def test_options_that_change_together_share_a_finding_that_names_their_learner():
+    runs = seeds("b", 0, learner={"alpha": 0.5})
+    for alpha in 0.1, 0.3:
+        runs += seeds("a", 100 * alpha + 0.5, learner={"alpha": alpha, "alpha_end": alpha / 2})
+    ((about, text),) = effects(Comparison(runs)).items()
+    assert about == "alpha, with alpha_end, for a"
+    assert text.startswith("alpha=0.3 leads with a score of 0.35 (…), 0.20 (…) ahead of alpha=0.1.")
+
+
+def test_scenarios_and_learners_that_merely_differ_are_no_sweep():
+    runs = seeds("a", 0, 1, learner={"alpha": 0.1}) + seeds("b", 0, 1, learner={"alpha": 0.2})
+    comparison = Comparison(runs + seeds("a", 0, 1, scenario="famine", learner={"alpha": 0.3}))
+    assert (comparison.swept, effects(comparison)) == ([], {})
+
+
+def test_a_learner_keeps_its_colour_in_the_figure_of_a_sweep():
+    known = looks({"b": "b", "a": "a"})
+    lines = line_looks({f"{a}, sight={n}": a for a in "ab" for n in (1, 2)}, known)
+    assert [look.colour for look in lines.values()] == [known[a].colour for a in "aabb"]
+    assert len(set(lines.values())) == 4
