@@ -161,10 +161,11 @@ def test_a_report_without_its_runs_is_made_afresh(here, capsys):
 
 
 def test_a_failed_run_is_reported_and_the_others_are_kept(here, published, monkeypatch, capsys):
-    advance = ZCSLearner.advance
+    advance, learners = ZCSLearner.advance, []
 
     def faulty(self, until):
-        return advance(self, until) | ({"loss": float("nan")} if self.settings.seed == 0 else {})
+        learners.append(self)  # The first is that of seed 0.
+        return advance(self, until) | ({"loss": float("nan")} if self is learners[0] else {})
 
     monkeypatch.setattr(ZCSLearner, "advance", faulty)
     assert compare("--config", "config.toml", "--out", "new") == 1
