@@ -1,0 +1,1 @@
+"""The learners that are written in torch, on the public interface alone."""
