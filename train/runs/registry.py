@@ -17,6 +17,9 @@ BUILT_IN = {
     "ppo": "train.learners.ppo.algorithm:ALGORITHM",
     "qlearning": "train.learners.tabular.qlearning:ALGORITHM",
     "zcs": "train.learners.tabular.zcs:ALGORITHM",
+    "dqn": "train.learners.deep.dqn_algorithms:DQN",
+    "vdn": "train.learners.deep.dqn_algorithms:VDN",
+    "qmix": "train.learners.deep.dqn_algorithms:QMIX",
 }
 
 

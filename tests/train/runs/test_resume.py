@@ -25,6 +25,8 @@ RUNS = {
     "qlearning": f"qlearning {FAMINE} --steps 4000 --learner.n-worlds 2",
     "qlearning-softmax": f"qlearning {FAMINE} --episodes 40 --learner.exploration softmax",
     "zcs": f"zcs {FAMINE} --episodes 40",
+    "dqn-episodes": f"dqn {FAMINE} --episodes 8 --learner.batch-size 128",
+    "qmix-wrapped": f"qmix {PPO} --steps 6000 --learner.buffer-size 2000",
 }
 
 

@@ -1,0 +1,211 @@
+"""DQN, VDN and QMIX: each update beside a plain one, and what only QMIX can represent."""
+
+import copy
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import forage_ma
+import train
+from tests.train.trained import command, new_run, trained
+from train.learners.deep.dqn import Mixer, lambda_returns
+from train.learners.deep.replay import Replay, StatePacker
+from train.learners.deep.torch_state import seeded
+
+NAMES = "dqn", "vdn", "qmix"
+SMALL = {"n_worlds": 4, "batch_size": 120, "sequence_length": 5, "net_arch": [8]}
+# Foragers starve at different times, whole teams die out, and others run out of time.
+HARSH = {"map": "F...|....|...F", "n_agents": 3, "initial_energy": 4, "max_cycles": 7}
+
+
+def test_lambda_returns_look_ahead_within_an_episode_only():
+    rewards, next_values = np.array([1.0, 2, 3, 4]), np.array([10.0, 20, 30, 40])
+    continues = np.array([True, False, True, True])
+    assert lambda_returns(rewards, next_values, continues, 0.5, 0).tolist() == [6, 12, 18, 24]
+    returns = lambda_returns(rewards, next_values, continues, 0.5, 0.25)
+    assert returns.tolist() == [1 + (7.5 + 12 / 4) / 2, 12, 3 + (22.5 + 24 / 4) / 2, 24]
+
+
+def plain_loss(name, learner, history):
+    """One forager or team and one step at a time, from what the batch itself gave."""
+    gamma, td_lambda = learner.options.gamma, learner.options.td_lambda
+
+    def q(networks, observation):
+        return networks["q"](torch.tensor(observation))
+
+    def value(networks, q_values, state):
+        if name != "qmix":
+            return sum(q_values) / len(q_values)
+        mixer = networks["mixer"]
+        return mixer(torch.stack(q_values), torch.tensor(state), torch.arange(len(state)))[0]
+
+    errors, zero = [], torch.zeros(())
+    for w, team in itertools.product(range(4), [[0], [1], [2]] if name == "dqn" else [[0, 1, 2]]):
+        later = None
+        for before, alive, state, actions, step, final_state in reversed(history):
+            if not alive[w, team].any():
+                continue
+            survives = alive[w] & ~step.terminated[w]
+            target = step.rewards[w, team].mean() / 100
+            if survives[team].any():
+                after = step.final_observations[w]
+                next_q = [
+                    q(learner.target, after[n])[q(learner.online, after[n]).argmax()]
+                    if survives[n]
+                    else zero
+                    for n in team
+                ]
+                future = value(learner.target, next_q, final_state[w]).item()
+                if later is not None and not step.truncated[w].any():
+                    future = (1 - td_lambda) * future + td_lambda * later
+                target += gamma * future
+            chosen = [
+                q(learner.online, before[w, n])[actions[w, n]] if alive[w, n] else zero
+                for n in team
+            ]
+            errors.append(target - value(learner.online, chosen, state[w]))
+            later = target
+    return torch.stack(errors).square().mean()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_outs(name):
+    options = SMALL | {"td_lambda": 0.6, "target_update_interval": 1_000, "learning_rate": 0.05}
+    world = HARSH | {"one_hot": True}
+    learner = trained(name, "famine", world, options, steps=200).learner
+    batch, history, step = learner.batch, [], learner.batch.step
+
+    def recorded(actions):
+        before = batch.observations, batch.alive, batch.state(), actions.copy()
+        result = copy.deepcopy(step(actions))
+        history.append((*before, result, batch.final_state() if name == "qmix" else before[2]))
+        return result
+
+    batch.step, replay = recorded, Replay(30, learner.example_transition())
+    for _ in range(30):
+        replay.add(learner.play())
+    replayed = {key.removeprefix("replay."): a for key, a in replay.state_dict().items()}
+    alive, survives = replayed["alive"], replayed["survives"]
+    assert replayed["truncated"].any() and not alive.all() and not survives.any(-1).all()
+
+    fast, plain = learner.td_loss(replayed), plain_loss(name, learner, history)
+    assert fast.item() == pytest.approx(plain.item(), rel=1e-3)
+    gradients = (torch.autograd.grad(loss, learner.optimizer.parameters) for loss in (fast, plain))
+    torch.testing.assert_close(*gradients, rtol=1e-2, atol=2e-4)  # States are kept in float16.
+
+
+def test_the_teams_value_never_falls_when_a_foragers_rises():
+    with seeded(0):
+        mixer, states = Mixer(6, 3, 8, 16), 20 * torch.randn(500, 6)
+        q_values = (5 * torch.randn(500, 3)).requires_grad_()
+    (slopes,) = torch.autograd.grad(mixer(q_values, states, torch.arange(6)).sum(), q_values)
+    assert slopes.min() >= 0 and slopes.std() > 1
+
+
+@pytest.mark.parametrize(("name", "best_return"), [("vdn", 7), ("qmix", 8)])
+def test_only_qmix_solves_the_two_step_game(name, best_return):
+    """Rashid et al. (2018): the first forager picks a game, one worth 7 or one worth 0, 1 or 8."""
+    payoffs = np.array([[[7, 7], [7, 7]], [[0, 1], [1, 8]]])
+    options = {"n_worlds": 1, "gamma": 0.99, "td_lambda": 0, "learning_rate": 0.01}
+    world = {"map": "...|...", "n_agents": 2, "moves": [1, 3], "observe": ["position"]}
+    learner = new_run(name, "wood1", world, options | {"net_arch": [16]}).learner
+    # Every episode once. A forager observes the game's state as its x, and its own number as y.
+    actions = np.array(list(np.ndindex(2, 2, 2, 2))).reshape(16, 2, 2).transpose(1, 0, 2)
+    games, everyone = actions[0, :, 0], np.ones((2, 16, 2), bool)
+    stages, rewards = np.stack([0 * games, 1 + games]), np.zeros((2, 16, 2), np.float32)
+    rewards[1] = payoffs[games, *actions[1].T][:, None]
+    codes = np.stack(np.broadcast_arrays(stages[..., None] + 1, [1, 2]), -1).astype(np.uint8)
+    states = StatePacker(15, 2).pack(np.eye(15)[stages])
+    survives = everyone & (stages == 0)[..., None]
+    replayed = {"codes": codes, "next_codes": codes[::-1], "actions": actions, "rewards": rewards}
+    replayed |= {"alive": everyone, "survives": survives, "truncated": ~everyone}
+    replayed |= {"states": states, "next_states": states[::-1]}
+    for n in range(300):
+        if n % 20 == 0:
+            learner.target.load_state_dict(learner.online.state_dict())
+        learner.update(replayed)
+
+    def greedy(stage):
+        inputs = learner.features.indicators(np.array([[stage + 1, 1], [stage + 1, 2]]))
+        return learner.online["q"](torch.tensor(inputs)).argmax(1).tolist()
+
+    game = greedy(0)[0]
+    assert payoffs[game, *greedy(1 + game)] == best_return
+
+
+def test_the_replay_draws_only_unbroken_sequences_of_what_it_still_holds():
+    replay, rng = Replay(5, {"stamp": np.zeros(2, int)}), np.random.default_rng(0)
+    for t in range(12):
+        replay.add({"stamp": np.array([t, 100 + t])})
+        if t >= 2:
+            stamps = replay.sample(rng, 3, 200)["stamp"]
+            starts = range(max(0, t - 4), t - 1)
+            assert set(stamps[0]) == {world + start for world in (0, 100) for start in starts}
+            assert (np.diff(stamps, axis=0) == 1).all()
+
+
+@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+def test_packed_states_come_back(scenario):
+    batch = forage_ma.batch(scenario, n_worlds=3)
+    batch.reset(seed=0)
+    batch.step(np.ones((3, batch.n_agents), int))
+    states, whole = batch.state(), np.zeros_like(batch.state())
+    packer = StatePacker(states.shape[1], batch.n_agents)
+    some, columns = packer.unpack(packer.pack(states))
+    whole[:, columns] = some
+    np.testing.assert_allclose(whole, states, atol=3e-4)
+
+
+@pytest.mark.parametrize("name", ["vdn", "qmix"])
+def test_a_team_learns_the_same_whether_or_not_the_world_shares_its_rewards(name):
+    own, shared = (
+        trained(name, "crowd", {"team_reward": team}, SMALL, steps=1_000).learner.policy_arrays()
+        for team in (False, True)
+    )
+    np.testing.assert_allclose(own["q.0.weight"], shared["q.0.weight"], atol=1e-5)
+
+
+def test_cutting_advance_and_one_hot_change_nothing_and_torchs_generator_is_left_alone():
+    before, world = torch.get_rng_state(), HARSH | {"history": 1}
+    whole = trained("qmix", "famine", world, SMALL, steps=400).learner
+    cut = new_run("qmix", "famine", world | {"one_hot": True}, SMALL, steps=400).learner
+    while cut.progress < 1:
+        cut.advance(train.Limit(cut.steps + 1, 10**9))
+    np.testing.assert_equal(whole.policy_arrays(), cut.policy_arrays())
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_dqn_learns_a_mazes_values_and_plays_with_its_last_epsilon():
+    world = {"map": "*..F", "moves": [3, 7], "max_cycles": 4}
+    options = {"n_worlds": 32, "batch_size": 256, "train_freq": 1, "epsilon_end": 0.3}
+    run = trained("dqn", "smart-forager", world, options | {"learning_rate": 0.01}, steps=10_000)
+    actor = run.algorithm.actor(
+        run.settings.world, run.learner.options, run.learner.policy_arrays()
+    )
+    cells = np.array([[1, 1], [2, 1], [3, 1]])
+    np.testing.assert_allclose(actor.values(cells, None), [79.1, 89, 100], atol=0.5)
+    np.testing.assert_allclose(actor.probabilities(cells, None, False), [[0.85, 0.15]] * 3)
+    np.testing.assert_allclose(actor.probabilities(cells, None, True), [[1, 0]] * 3)
+
+
+def test_a_run_opens_without_torch_and_starts_another_on_another_map(tmp_path):
+    assert command("qmix", tmp_path, "--scenario crowd --steps 20000") == 0
+    code = f"import sys, train; train.load_policy({str(tmp_path)!r}); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+    source = np.load(tmp_path / "policy.npz")
+    for scenario, kept in ("crowd", True), ("regrow", False):
+        arrays = new_run("qmix", scenario, init=str(tmp_path)).learner.policy_arrays()
+        assert np.array_equal(arrays["q.1.weight"], source["q.1.weight"])
+        assert np.array_equal(arrays["mixer.encoder.bias"], source["mixer.encoder.bias"]) == kept
+    with pytest.raises(forage_ma.ConfigError, match=r"init does not fit.*net_arch"):
+        new_run("dqn", "crowd", learner={"net_arch": [32]}, init=str(tmp_path))
+
+
+@pytest.mark.parametrize("option", ["buffer_size", "batch_size"])
+def test_what_would_not_fit_in_memory_is_refused(option):
+    with pytest.raises(forage_ma.ConfigError, match=f"does not fit in memory.*{option}"):
+        new_run("qmix", "regrow", learner={option: 2**40 if option == "buffer_size" else 2**30})

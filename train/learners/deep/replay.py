@@ -1,0 +1,65 @@
+"""The replay buffer: the last steps of every world, from which sequences are drawn."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from forage_ma.limits import memory_for
+
+
+class Replay:
+    """A ring of named arrays, each (time, worlds, ...)."""
+
+    def __init__(self, length: int, example: Mapping[str, np.ndarray]) -> None:
+        """`example` is what `add` will be given."""
+        self.length, self.n_worlds = length, len(next(iter(example.values())))
+        self.n_added = np.zeros((), np.int64)
+        # Resuming holds a second copy for a moment.
+        n_bytes = 2 * length * sum(array.nbytes for array in example.values())
+        with memory_for("the replay", n_bytes, "use a smaller buffer_size, or fewer worlds"):
+            self._arrays = {n: np.zeros((length, *a.shape), a.dtype) for n, a in example.items()}
+
+    def add(self, step: Mapping[str, np.ndarray]) -> None:
+        for name, array in self._arrays.items():
+            array[self.n_added % self.length] = step[name]
+        self.n_added += 1
+
+    def sample(self, rng: np.random.Generator, steps: int, count: int) -> dict[str, np.ndarray]:
+        """(steps, count, ...): each column is steps in a row of one world, across its resets."""
+        starts = rng.integers(max(0, self.n_added - self.length), self.n_added - steps + 1, count)
+        times = (starts + np.arange(steps)[:, None]) % self.length
+        rows = times * self.n_worlds + rng.integers(self.n_worlds, size=count)
+        return {n: a.reshape(-1, *a.shape[2:]).take(rows, 0) for n, a in self._arrays.items()}
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """The arrays themselves, not copies."""
+        return {f"replay.{n}": a for n, a in (self._arrays | {"n_added": self.n_added}).items()}
+
+    def load_state_dict(self, state_dict: Mapping[str, np.ndarray]) -> None:
+        for name, array in self.state_dict().items():
+            if state_dict[name].shape != array.shape:
+                raise ValueError(f"its array {name!r} is of another shape")
+            array[...] = state_dict[name]
+
+
+class StatePacker:
+    """States as bytes: a bit for each cell's 0 or 1, then float16 for the foragers and the time."""
+
+    def __init__(self, size: int, n_agents: int) -> None:
+        self._size, self._n_cells = size, size - 4 * n_agents - 1
+
+    def pack(self, states: np.ndarray) -> np.ndarray:
+        cells, rest = states[..., : self._n_cells], states[..., self._n_cells :]
+        parts = np.packbits(cells > 0, axis=-1), rest.astype(np.float16).view(np.uint8)
+        return np.concatenate(parts, axis=-1)
+
+    def unpack(self, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns of the states, and their numbers. The others are 0 in all of these states.
+
+        On most maps few cells ever hold food, so this spares a network most of its inputs.
+        """
+        n_bytes = -(-self._n_cells // 8)
+        bits, rest = packed[..., :n_bytes], packed[..., n_bytes:].view(np.float16)
+        used = np.unpackbits(np.bitwise_or.reduce(bits.reshape(-1, n_bytes))).nonzero()[0]
+        states = np.concatenate([np.unpackbits(bits, -1).take(used, -1), rest], -1, dtype="f4")
+        return states, np.r_[used, self._n_cells : self._size]
