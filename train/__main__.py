@@ -11,6 +11,7 @@ from train.training import training_command
 COMMANDS = {
     "ppo": ("train.ppo", "train with PPO"),
     "qlearning": ("train.qlearning", "train with tabular Q-learning"),
+    "actor_critic": ("train.actor_critic", "train with an actor-critic table"),
     "zcs": ("train.zcs", "train with Wilson's classifier system"),
     "dqn": ("train.dqn", "train with DQN"),
     "vdn": ("train.vdn", "train a team with VDN"),
@@ -28,6 +29,7 @@ COMMANDS = {
 @command
 def main(arguments: Arguments) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    name = name.replace("-", "_") if name.replace("-", "_") in COMMANDS else name
     plug_ins = [] if name in COMMANDS else [each for each in ALGORITHMS if each not in COMMANDS]
     if name in ("-h", "--help"):
         print("Each command takes --help, and runs in either form:\n")

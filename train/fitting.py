@@ -55,6 +55,7 @@ def fit(
     eval_episodes: int | None = None,
     init: str | os.PathLike | None = None,
     resume: bool = False,
+    tuned: bool = True,
     device: str = "cpu",
     pictures: bool = True,
 ) -> FinishedRun:
@@ -69,7 +70,7 @@ def fit(
     layers = [] if scenario is None else world_layer(scenario)
     layers.append({name: value for name, value in given.items() if value is not None})
     folder = None if out is None else RunFolder(out)
-    run = Run(found, settings_for(found, layers, folder, resume), device, folder)
+    run = Run(found, settings_for(found, layers, folder, resume, tuned), device, folder)
     folder = folder or new_run_folder(run)
     watchers: list[Watcher] = [PictureWatcher()] if pictures else []
     return FinishedRun(folder.path, run.complete(folder, resume, watchers))

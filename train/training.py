@@ -48,6 +48,11 @@ def _parser(algorithm: Algorithm, description: str | None) -> Parser:
     add("--resume", action="store_true", help="Continue the run in --out from its checkpoint.")
     add("--checkpoint-seconds", type=float, default=10.0, metavar="S", help="Default 10.")
     add("--device", default="cpu", help="Where networks train: cpu (default), cuda, auto.")
+    add(
+        "--no-tuned",
+        action="store_true",
+        help="Use the defaults below, not a scenario's tuned ones.",
+    )
     add("--no-pictures", action="store_true", help="Skip the figures and the replay.")
     add("--live", action="store_true", help="Show the curves and the heatmap while training.")
     add("--tensorboard", action="store_true", help="Log the metrics for TensorBoard too.")
@@ -86,7 +91,7 @@ def _train(algorithm: Algorithm, description: str | None, arguments: Arguments) 
     if not flags.checkpoint_seconds >= 0:
         raise ConfigError(f"--checkpoint-seconds must be 0 or more, not {flags.checkpoint_seconds}")
     out = RunFolder(flags.out) if flags.out else None
-    settings = settings_for(algorithm, _layers(flags), out, flags.resume)
+    settings = settings_for(algorithm, _layers(flags), out, flags.resume, not flags.no_tuned)
     watchers: list[Watcher] = [ProgressWatcher()]
     if flags.tensorboard:
         watchers.append(TensorBoardWatcher())

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -68,8 +68,9 @@ class _DamageTolerantCache(caching.FunctionCache):
 def _cached(function: Function, **options: bool) -> Function:
     # Numba renews its cache when the function's own file changes, but not when a callee's file or
     # the bounds checks do. The name is part of the cache's key, so it carries those.
-    named = function.__globals__.values()
+    named = list(function.__globals__.values())
     callees = [function, *(f for f in named if inspect.isfunction(f) and f in _PRIMITIVES)]
+    callees += [f.py_func for f in named if is_jitted(f)]
     folders = {Path(__file__).parent, *(Path(f.__code__.co_filename).parent for f in callees)}
     checked = "_checked" if cast(Any, numba.config).BOUNDSCHECK else ""
     function.__qualname__ += f"_{''.join(map(_checksum, sorted(folders)))}{checked}"

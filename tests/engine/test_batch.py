@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -183,3 +185,57 @@ def test_the_far_corner_of_the_largest_map_and_sight_is_observed():
 def test_no_energy_is_the_lowest_level_even_when_a_unit_is_a_higher_one():
     batch = started("wood1", 1, map="*", initial_energy=3, observe=["energy"])
     assert history(batch, [0], 4).observations.ravel().tolist() == [6, 3, 1, 1]
+
+
+def stepped(batch, steps, seed=0):
+    actions = np.random.default_rng(seed).integers(9, size=(steps, batch.n_worlds, batch.n_agents))
+    return [[array.copy() for array in batch.step(row)] for row in actions]
+
+
+def test_a_snapshot_brings_back_the_worlds_and_their_counts():
+    batch, other = (forage_ma.batch("famine", n_worlds=5, count_episodes=True) for _ in range(2))
+    batch.reset(seed=0)
+    stepped(batch, 70)
+    np.testing.assert_equal(other.restore(batch.snapshot()), batch.observations)
+    np.testing.assert_equal(stepped(other, 70), stepped(batch, 70))
+    assert other.totals() == batch.totals()
+    with pytest.raises(ValueError, match="no snapshot of a batch like this one"):
+        forage_ma.batch("famine", n_worlds=6).restore(batch.snapshot())
+
+
+def test_totals_count_the_living_foragers_moves_and_the_finished_episodes():
+    world = {"map": "*F.O*O", "max_cycles": 4, "drop_agents": True, "initial_energy": 6}
+    batch = forage_ma.batch(n_worlds=1, count_episodes=True, **world)
+    batch.reset()
+    firsts = [batch.first.all(), *(batch.step([[3, 3]]) and batch.first.any() for _ in range(5))]
+    assert firsts == [True, False, False, False, True, False]
+    assert batch.totals() == (6 + 2, 2, 1, 2, 1000, 1, 6, 1, 500, 500)
+
+
+def test_the_final_state_is_that_before_the_reset_and_keeping_it_changes_nothing():
+    options = {"scenario": "famine", "max_cycles": 30}
+    keeping = forage_ma.batch(n_worlds=3, keep_final_state=True, **options)
+    plain, env = forage_ma.batch(n_worlds=3, **options), forage_ma.parallel_env(**options)
+    keeping.reset(seed=0), plain.reset(seed=0), env.reset(seed=2)
+    for actions in np.random.default_rng(0).integers(9, size=(70, 3, 8)):
+        np.testing.assert_equal(keeping.step(actions), plain.step(actions))
+        env.step(dict(zip(env.possible_agents, actions[2], strict=True)))
+        np.testing.assert_equal(keeping.final_state()[2], env.state())
+        if not env.agents:
+            env.reset()
+        np.testing.assert_equal(keeping.state()[2], env.state())
+    with pytest.raises(RuntimeError, match="keep_final_state=True"):
+        plain.final_state()
+
+
+def test_a_second_thread_gets_an_error():
+    batch = forage_ma.batch(n_worlds=2)
+    batch.reset()
+
+    class Actions:
+        def __array__(self, *_, **__):
+            with pytest.raises(RuntimeError, match="another thread"), ThreadPoolExecutor() as pool:
+                pool.submit(batch.step, np.zeros((2, 4), int)).result()
+            return np.zeros((2, 4), int)
+
+    assert (batch.step(Actions()).outcomes == forage_ma.Outcome.NOMOVE).all()

@@ -9,12 +9,12 @@ from train.runs.folder import POLICY, RunFolder
 from train.runs.loop import Run
 from train.runs.registry import ALGORITHMS
 from train.runs.seating import seating_of
-from train.runs.settings import settings_of
+from train.runs.tuned import tuned_settings
 
 
 def new_run(algorithm, scenario="wood1", world=None, learner=None, **top):
     layer = {"scenario": scenario, "world": world or {}, "learner": learner or {}} | top
-    return Run(ALGORITHMS[algorithm], settings_of(ALGORITHMS[algorithm].options, layer))
+    return Run(ALGORITHMS[algorithm], tuned_settings(ALGORITHMS[algorithm], layer))
 
 
 def trained(*arguments, **options):

@@ -11,8 +11,19 @@ from forage_ma.engine_api import ObservationLayout
 from train.learners.view_index import ViewIndex
 from train.runs.learner import Learner, Training
 from train.runs.memoryless import MemorylessActor
+from train.runs.state_dicts import StateDict
 
 _ROWS_AT_ONCE = 4_096
+
+
+def stored_index(arrays: StateDict, n_words: int, **row_shapes: tuple[int, ...]) -> ViewIndex:
+    """The index of a saved table, whose named arrays must have a row of that shape for each key."""
+    index = ViewIndex(n_words)
+    index.add(arrays["views"], arrays["owners"])
+    fits = (arrays[name].shape == (len(index), *shape) for name, shape in row_shapes.items())
+    if not all(fits) or len(index) != len(arrays["views"]):
+        raise ValueError("its table does not fit the run's settings")
+    return index
 
 
 class CompiledLearner(Learner):

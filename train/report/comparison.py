@@ -3,13 +3,17 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from forage_ma.scenarios import resolve
 from train.report.naming import counted, listed, marks, sort_key, varied
 from train.report.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.records import Record
+from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
+from train.runs.settings import Settings, completed
+from train.runs.tuned import tuned_in
 
 _NARROW_SCALE, _MOST_NAMED = 0.05, 12
 T = TypeVar("T")
@@ -111,13 +115,18 @@ def _alike(runs: list[Record]) -> bool:
     given = [run.settings.learner for run in runs]
     defaults = given
     if algorithm := ALGORITHMS.get(runs[0].algorithm):
-        plain = algorithm.options().model_copy(update={"sharing": runs[0].sharing})
-        defaults = [dict(plain.resolved(run.settings.world, run.settings.episodes)) for run in runs]
+        defaults = [_default_options(algorithm, run.settings) for run in runs]
     for name in set().union(*given):
         values = [options.get(name) for options in given]
         if values not in ([values[0]] * len(runs), [options.get(name) for options in defaults]):
             return False
     return True
+
+
+def _default_options(algorithm: Algorithm, settings: Settings) -> dict[str, Any]:
+    chosen = {name: settings.learner[name] for name in settings.learner.keys() & {"sharing"}}
+    options = tuned_in(algorithm.name, settings) | chosen
+    return completed(algorithm.options, replace(settings, learner=options)).learner
 
 
 def _doubts(world: Ranking) -> Iterator[str]:

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from train.runs.loop import Run, Watcher
 from train.runs.measures import best_reference
+from train.runs.tuned import tuned_in
 
 _SHOWN = {
     "return": "return {:,.1f}",
@@ -74,6 +75,9 @@ class ProgressWatcher(Watcher):
         )
         resumed = f", from step {learner.steps:,}" if learner.steps else ""
         print(f"{run.label} on {settings.scenario}, seed {settings.seed}, {budget}{resumed}")
+        if tuned := tuned_in(run.algorithm.name, settings):
+            options = ", ".join(f"{name}={value}" for name, value in tuned.items())
+            print(f"Tuned for {settings.scenario}: {options} (--no-tuned leaves these out)")
         print(f"Run folder: {run.folder.path}", flush=True)
         self._tenth, self._printed = int(10 * learner.progress), time.monotonic()
         if self._console.is_terminal:

@@ -30,6 +30,7 @@ from train.runs.scoring import score
 from train.runs.settings import Settings, completed, stored_settings
 from train.runs.signals import Interrupted, Signals
 from train.runs.state_dicts import StateDict, part_of, prefixed
+from train.runs.tuned import tuned_in
 
 _MOST_IDLE = 1_000  # calls of `advance` in a row without a step
 
@@ -258,6 +259,7 @@ class Run:
             "label": self.label,
             "sharing": settings.sharing,
             "scenario": settings.scenario,
+            "tuned": list(tuned_in(self.algorithm.name, settings)),
             "seed": settings.seed,
             "steps": totals.steps,
             "episodes": totals.episodes,

@@ -28,6 +28,7 @@ COMPARISON_DEFAULTS = {
     "seeds": 10,
     "steps": 10_000_000,
     "pictures": True,
+    "tuned": False,
     "learners": ["qlearning", "ppo"],
 }
 

@@ -16,6 +16,7 @@ EXTERNAL = "external"  # what `save_run` writes as its algorithm
 BUILT_IN = {
     "ppo": "train.learners.ppo.algorithm:ALGORITHM",
     "qlearning": "train.learners.tabular.qlearning:ALGORITHM",
+    "actor_critic": "train.learners.tabular.actor_critic:ALGORITHM",
     "zcs": "train.learners.tabular.zcs:ALGORITHM",
     "dqn": "train.learners.deep.dqn_algorithms:DQN",
     "vdn": "train.learners.deep.dqn_algorithms:VDN",

@@ -11,6 +11,7 @@ from train.runs.loop import Run, check_folder
 from train.runs.migrations import upgraded_config
 from train.runs.policy import SENSES
 from train.runs.settings import Layer, RunOptions, Settings, settings_of
+from train.runs.tuned import tuned_settings
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
@@ -25,13 +26,21 @@ def config_layer(path: Path) -> Layer:
 
 
 def settings_for(
-    algorithm: Algorithm, layers: list[Layer], out: RunFolder | None, resume: bool
+    algorithm: Algorithm,
+    layers: list[Layer],
+    out: RunFolder | None,
+    resume: bool,
+    tuned: bool = True,
 ) -> Settings:
     """The settings of these layers, for a folder that may take them."""
     base = _begun(algorithm, out, any(layers)) if resume else []
+    tuned &= not base
     if not base and (init := next((x["init"] for x in reversed(layers) if "init" in x), None)):
         base = _inherited(algorithm, RunFolder(RunOptions(init=init).init or ""), layers)
-    settings = settings_of(algorithm.options, *base, *layers)
+    layers = [*base, *layers]
+    settings = (
+        tuned_settings(algorithm, *layers) if tuned else settings_of(algorithm.options, *layers)
+    )
     if out:
         check_folder(out, algorithm, settings, resume)
     return settings

@@ -16,6 +16,7 @@ from train.report.naming import distinctions, file_name
 from train.runs.config_file import section
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS, RunOptions, Settings, settings_of
+from train.runs.tuned import tuned_settings
 
 MAX_RUNS = 10_000
 _DEFAULTS: dict[str, Any] = {
@@ -24,6 +25,7 @@ _DEFAULTS: dict[str, Any] = {
     "steps": DEFAULT_STEPS,
     "eval_episodes": None,
     "pictures": True,
+    "tuned": True,
     "world": None,
     "learners": ["qlearning", "ppo"],
 }
@@ -37,6 +39,7 @@ _MISPLACED = {
 class _ComparisonOptions(Options):
     seeds: int = Field(1, ge=1, le=MAX_RUNS)
     pictures: bool = True
+    tuned: bool = True
 
 
 class Job(NamedTuple):
@@ -68,7 +71,7 @@ def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
 def jobs_of(config: dict[str, Any]) -> list[Job]:
     """Learners × worlds × seeds, seed by seed, so that half a comparison is already a fair one."""
     config = with_defaults(config)
-    pictures = _ComparisonOptions(pictures=config["pictures"]).pictures
+    switches = _ComparisonOptions(pictures=config["pictures"], tuned=config["tuned"])
     seeds, scenarios = _seeds(config["seeds"]), _values("scenarios", config["scenarios"])
     world = _choices(config["world"], WorldConfig)
     learners = [_learner(entry) for entry in _values("learners", config["learners"])]
@@ -86,8 +89,8 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
         marks = distinctions([dict(settings.world) for settings in worlds])
         for layer, settings, mark in zip(layers, worlds, marks, strict=True):
             place = file_name(settings.scenario, *mark)
-            for name, algorithm, resolved, given in _entries(learners, layer):
-                firsts.append(Job(f"{place}/{name}", algorithm, resolved, pictures, given))
+            for name, algorithm, resolved, given in _entries(learners, layer, switches.tuned):
+                firsts.append(Job(f"{place}/{name}", algorithm, resolved, switches.pictures, given))
     _refuse_repeats([job.name for job in firsts], "the runs in")
     return [
         job._replace(name=f"{job.name}/seed-{seed}", settings=replace(job.settings, seed=seed))
@@ -97,14 +100,17 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
 
 
 def _entries(
-    learners: list[tuple[str, dict[str, list]]], layer: dict[str, Any]
+    learners: list[tuple[str, dict[str, list]]], layer: dict[str, Any], tuned: bool
 ) -> Iterator[tuple[str, str, Settings, tuple[str, ...]]]:
     """The name, algorithm, settings and given options of each learner in the world of `layer`."""
     families = defaultdict(list)
     for algorithm, choices in learners:
         for options in _grid(choices):
             try:
-                settings = settings_of(ALGORITHMS[algorithm].options, layer, {"learner": options})
+                found, layers = ALGORITHMS[algorithm], (layer, {"learner": options})
+                settings = (
+                    tuned_settings(found, *layers) if tuned else settings_of(found.options, *layers)
+                )
             except ConfigError as error:
                 raise ConfigError(f"{algorithm}: {error}") from None
             families[algorithm, settings.sharing].append((settings, tuple(options)))

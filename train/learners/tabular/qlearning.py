@@ -7,7 +7,7 @@ from pydantic import Field
 
 from forage_ma.config import WorldConfig
 from forage_ma.limits import memory_for
-from train.learners.compiled import CompiledLearner, ViewActor
+from train.learners.compiled import CompiledLearner, ViewActor, stored_index
 from train.learners.tabular.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
 from train.learners.view_index import ViewIndex
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
@@ -77,21 +77,13 @@ class QOptions(LearnerOptions):
         return Schedule(start * unit, end * unit, decay or 0.0, float(span or 0))
 
 
-def _indexed(arrays: StateDict, n_words: int, n_actions: int) -> ViewIndex:
-    index = ViewIndex(n_words)
-    index.add(arrays["views"], arrays["owners"])
-    if arrays["q_values"].shape != (len(index), n_actions) or len(index) != len(arrays["views"]):
-        raise ValueError("its table does not fit the run's settings")
-    return index
-
-
 class QActor(ViewActor):
     """On an observation never met, all actions are equal."""
 
     def __init__(self, world: WorldConfig, options: QOptions, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         n_actions = len(world.moves)
-        self._index = _indexed(arrays, self.layout.n_words, n_actions)
+        self._index = stored_index(arrays, self.layout.n_words, q_values=(n_actions,))
         # The last row is the one that a failed look-up, -1, finds.
         unmet = np.full((1, n_actions), options.initial_value)
         self._q = np.concatenate([arrays["q_values"], unmet])
@@ -162,7 +154,7 @@ class QLearner(CompiledLearner):
         return {"views": index.views, "owners": index.policy_ids, "q_values": self.q[: len(index)]}
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        self.index = _indexed(state_dict, self.index.n_words, self.q.shape[1])
+        self.index = stored_index(state_dict, self.index.n_words, q_values=self.q.shape[1:])
         self.q = np.ascontiguousarray(state_dict["q_values"], np.float64)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
