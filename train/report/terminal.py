@@ -133,6 +133,8 @@ def print_results(label: str, summary: dict[str, Any]) -> None:
     exact = summary.get("optimum")
     if exact:
         print(f"\nExact optimum: {_exactly(exact)}")
+        if exact.get("memory_steps") and exact["memory_steps"] > exact["steps"] + 1e-9:
+            print(f"With these senses and a perfect memory: {exact['memory_steps']:.5g} steps")
         for play in "greedy", "sampled":
             gap = max(0.0, exact[play]["return_gap"])
             print(f"{play.capitalize()} test: {_exactly(exact[play])} (gap {gap:,.2f})")

@@ -152,7 +152,8 @@ def test_co_players_that_do_not_fit_are_refused(table):
 
 def test_ppo_trains_among_a_frozen_run_and_then_needs_it_no_more(table, tmp_path):
     source = shutil.copytree(table, tmp_path / "source")
-    flags = f"--scenario crowd --steps 9000 --learner.n-worlds 64 --learner.sharing single --learner.others {source}"
+    flags = f"--scenario crowd --steps 9000 --learner.others {source}"
+    flags += " --learner.n-worlds 64 --learner.sharing single"
     assert command("ppo", tmp_path / "whole", flags) == 0
     again = shutil.copytree(tmp_path / "whole", tmp_path / "again")
     expected = sampled(again, "crowd", others=source, eval_episodes=2)
