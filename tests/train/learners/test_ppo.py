@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,11 +8,13 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
 import forage_ma
 import train
 from tests.train.trained import command, new_run, scores, trained
-from train.learners.ppo.rollout import NO_ROW
+from train.learners.ppo.networks import parameters_of
+from train.learners.ppo.rollout import NO_ROW, Samples
 
 SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 
@@ -20,14 +24,20 @@ def collected(run):
 
 
 @pytest.mark.parametrize(
-    "world", [{}, {"sight": 3}, {"observe": ["neighbours", "position", "energy"], "one_hot": True}]
+    "world",
+    [
+        {},
+        {"sight": 3},
+        {"observe": ["neighbours", "position", "energy"], "one_hot": True},
+        {"observe": ["neighbours", "position", "last_action"], "history": 2},
+    ],
 )
 def test_loss_and_gradients_are_those_of_the_plain_policy(world):
     options = SMALL | {"n_epochs": 1, "batch_size": 4_096, "max_grad_norm": 1e9}
     run = trained("ppo", "regrow", world, options, steps=20_000)
     run.training.budget = run.training.budget._replace(steps=10**6)
     learner, samples = run.learner, collected(run)
-    fast, layout = learner.networks.models[0], learner.worlds.layout
+    fast, layout = learner.networks.ppo, learner.worlds.layout
     views = learner.index.views
     # Stale log-probabilities, so that some ratios are clipped.
     samples.log_probs[:] += np.random.default_rng(0).normal(0, 0.2, len(samples.rows))
@@ -45,8 +55,11 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
             getattr(buffer, name)[:] = array.reshape(getattr(buffer, name).shape)
     buffer.full = True
 
-    fast.rollout_buffer.fill(samples, views, layout, learner.compiled_rng)
-    fast.train()
+    logits = plain.policy.get_distribution(torch.tensor(observations)).distribution.logits
+    played = run.policy()._actor.view_probs(views, learner.index.policy_ids, greedy=False)
+    np.testing.assert_allclose(played[samples.rows], logits.detach().exp(), atol=1e-5)
+
+    learner.update(samples, 0.001, plain.ent_coef)
     plain.train()
     assert plain.logger.name_to_value["train/clip_fraction"] > 0.1
     for key, value in plain.logger.name_to_value.items():
@@ -55,6 +68,66 @@ def test_loss_and_gradients_are_those_of_the_plain_policy(world):
     for ours, theirs in zip(fast.policy.parameters(), plain.policy.parameters(), strict=True):
         assert theirs.grad.abs().max() > 0
         torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("net_arch", [[16, 8], []])
+def test_independent_networks_move_as_sb3_moves_each_of_them(net_arch):
+    options = SMALL | {"sharing": "independent", "batch_size": 4 * 128, "net_arch": net_arch}
+    learner = new_run("ppo", "regrow", {"n_agents": 4}, options).learner
+    networks, index, layout = learner.networks, learner.index, learner.worlds.layout
+    env = forage_ma.sb3_vec_env("regrow")
+    plain = [
+        PPO("MlpPolicy", env, 0.01, n_epochs=1, ent_coef=0.04, policy_kwargs={"net_arch": net_arch})
+        for _ in range(4)
+    ]
+    for n, model in enumerate(plain):
+        model.set_logger(Logger(None, []))
+        for name, parameter in parameters_of(model).items():
+            parameter.detach().copy_(networks.parameters[name][n])
+
+    # As after deaths: several minibatches or one, a lone sample, and none.
+    for kept in (512, 300, 1, 0), (100, 512, 0, 200):
+        samples, rng = learner.collect(), np.random.default_rng(0)
+        owners = index.policy_ids[samples.rows]
+        picks = np.concatenate([np.flatnonzero(owners == n)[:size] for n, size in enumerate(kept)])
+        samples = Samples(*(array[picks] for array in samples))
+        samples.log_probs[:] += rng.normal(0, 0.2, len(picks))  # so that ratios are clipped
+        samples.returns[:] *= np.where(owners[picks] == 1, 10, 0.01)  # and some gradients
+        used = [[] for _ in plain]
+        for picked, sizes in networks.minibatches(owners[picks], learner.compiled_rng.copy()):
+            for n, own in enumerate(np.split(picked, sizes.cumsum()[:-1])):
+                if len(own):
+                    used[n].append(own)
+                    rows, *rest = (array[own] for array in samples)
+                    arrays = layout.observations(index.views[rows]), *rest
+                    batch = RolloutBufferSamples(*map(torch.tensor, arrays))
+                    plain[n].rollout_buffer.get = lambda _, batch=batch: [batch]
+                    plain[n].train()
+        for n, size in enumerate(kept):
+            assert len(used[n]) == 2 * max(round(size / 128), size > 0)
+            twice = np.flatnonzero(owners[picks] == n).repeat(2).tolist()
+            assert sorted(pick for own in used[n] for pick in own) == twice
+
+        learner.update(samples, 0.01, 0.04)
+        state = learner.state_dict()
+        for n, model in enumerate(plain):
+            for name, parameter in parameters_of(model).items():
+                np.testing.assert_allclose(state[name][n], parameter.detach(), atol=2e-5)
+                for part, moment in model.policy.optimizer.state[parameter].items():
+                    ours = state[f"{name}.{part}"][n]
+                    np.testing.assert_allclose(
+                        ours, moment, rtol=1e-3, atol=1e-4 * moment.abs().max()
+                    )
+    assert state["actor.0.bias.step"].tolist() == [10, 12, 2, 4]
+
+
+def test_training_and_exporting_leave_torchs_compiler_unimported(tmp_path):
+    program = (
+        "import sys, train;"
+        f"train.fit('ppo', steps=1, out={str(tmp_path)!r});"
+        "sys.exit('torch._dynamo' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
@@ -170,6 +243,10 @@ def test_sb3_opens_the_exported_model_and_it_is_the_same_policy(tmp_path, flags,
         observations, _ = env.reset(seed=seed)
         action, _ = model.predict(observations["forager_1"], deterministic=True)
         assert action == policy.act(observations, greedy=True)["forager_1"]
+    model = PPO.load(tmp_path / file, forage_ma.sb3_vec_env("famine"), n_epochs=1, batch_size=256)
+    before = model.policy.action_net.bias.tolist()
+    assert type(model.policy.optimizer) is torch.optim.Adam
+    assert model.learn(1).policy.action_net.bias.tolist() != before
 
 
 def test_the_result_does_not_depend_on_the_number_of_cores():

@@ -1,7 +1,8 @@
 """PPO, from rollout to update.
 
 An observation is stored as the row of a distinct view. The networks are fixed during a rollout,
-so they run once for each view, when it is first met. The update is SB3's own `PPO.train`.
+so they run once for each view, when it is first met. The update is SB3's own `PPO.train`
+(`shared.py`), or the same for all foragers' networks at once (`independent.py`).
 """
 
 import copy
@@ -10,12 +11,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.utils import ConstantSchedule
 
 from forage_ma.limits import memory_for
 from train.learners.compiled import CompiledLearner
 from train.learners.ppo.actor import NetworkActor
-from train.learners.ppo.networks import Networks
+from train.learners.ppo.independent import IndependentNetworks
 from train.learners.ppo.options import PPOOptions
 from train.learners.ppo.rollout import (
     NO_ROW,
@@ -26,17 +26,11 @@ from train.learners.ppo.rollout import (
     find_first_rows,
     play_step,
 )
+from train.learners.ppo.shared import SharedNetwork
 from train.learners.view_index import ViewIndex
 from train.runs.folder import RunFolder
 from train.runs.learner import Limit, Training
 from train.runs.state_dicts import StateDict
-
-_LOGGED = {
-    "loss": "train/loss",
-    "entropy": "train/entropy_loss",
-    "value_loss": "train/value_loss",
-    "approx_kl": "train/approx_kl",
-}
 
 
 class PPOLearner(CompiledLearner):
@@ -51,7 +45,9 @@ class PPOLearner(CompiledLearner):
         with memory_for(what, 100 * (options.n_steps + 1) * n_slots, "lower n_steps or n_worlds"):
             self.rollout = empty_rollout(options.n_steps + 1, n_slots)
             self._samples = empty_samples(self.rollout.rows.size)
-        self.networks = Networks(self.worlds, options, training.device, training.seed)
+        several = options.sharing == "independent" and self.world.n_agents > 1
+        kind = IndependentNetworks if several else SharedNetwork
+        self.networks = kind(self.worlds, options, training.device, training.seed)
         self._warm_up()
 
     def advance(self, until: Limit) -> dict[str, float]:
@@ -102,29 +98,13 @@ class PPOLearner(CompiledLearner):
 
     def update(self, samples: Samples, learning_rate: float, ent_coef: float) -> dict[str, float]:
         """Each network's epochs of clipped updates, on its own foragers' samples."""
-        logs = []
-        for model, own in zip(self.networks.models, self._by_network(samples), strict=True):
-            if len(own.rows):
-                buffer: Any = model.rollout_buffer
-                buffer.fill(own, self.index.views, self.worlds.layout, self.compiled_rng)
-                model.lr_schedule, model.ent_coef = ConstantSchedule(learning_rate), ent_coef
-                with np.errstate(all="ignore"):  # The run reports a loss that is not finite.
-                    model.train()
-                logs.append([model.logger.name_to_value[key] for key in _LOGGED.values()])
-        metrics = dict(zip(_LOGGED, np.mean(logs, axis=0).tolist(), strict=True))
+        with np.errstate(all="ignore"):  # The run reports a loss that is not finite.
+            metrics = self.networks.update(
+                samples, self.index, self.compiled_rng, learning_rate, ent_coef
+            )
         if not all(np.isfinite(array).all() for array in self.policy_arrays().values()):
             metrics["loss"] = math.nan
-        return metrics | {"entropy": -metrics["entropy"], "learning_rate": learning_rate}
-
-    def _by_network(self, samples: Samples) -> list[Samples]:
-        n_networks = len(self.networks.models)
-        if n_networks == 1:
-            return [samples]
-        policy_ids = self.index.policy_ids.astype(np.min_scalar_type(n_networks))[samples.rows]
-        order = policy_ids.argsort(kind="stable")
-        ends = np.bincount(policy_ids, minlength=n_networks).cumsum()[:-1]
-        columns = [np.split(array[order], ends) for array in samples]
-        return [Samples(*parts) for parts in zip(*columns, strict=True)]
+        return metrics | {"learning_rate": learning_rate}
 
     def _annealed(self, name: str) -> float:
         start, end = getattr(self.options, name), getattr(self.options, f"{name}_end")

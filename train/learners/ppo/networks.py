@@ -1,19 +1,24 @@
-"""Stable-Baselines3's models: building them, their tensors as arrays, and their export."""
+"""What shared and independent networks have in common: Stable-Baselines3's models to begin with,
+their tensors as arrays, and their export."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.logger import Logger
 
 from forage_ma.engine_api import Worlds, forager_name
 from forage_ma.envs.sb3 import ForageVecEnv
 from forage_ma.limits import memory_for
 from train.learners.devices import torch_device
-from train.learners.ppo.distinct import DistinctBuffer, DistinctPolicy
+from train.learners.ppo.adam import Adam
 from train.learners.ppo.options import PPOOptions
+from train.learners.ppo.rollout import Samples
+from train.learners.view_index import ViewIndex
 from train.runs.folder import RunFolder
 from train.runs.state_dicts import StateDict, copy_into
 
@@ -23,81 +28,76 @@ _PASSED_ON = (
 )  # fmt: skip
 
 
-class Networks:
-    """`models` has one `PPO` for all foragers, or one for each."""
+class Networks(ABC):
+    """`parameters` and Adam's `moments` are the live tensors by name, (networks, ...) each."""
 
-    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, seed: int) -> None:
-        self._options, self._env = options, ForageVecEnv(worlds)  # Only its spaces are used.
-        where = torch_device(device)
-        n_networks = worlds.shape[1] if options.sharing == "independent" else 1
+    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, n_networks: int) -> None:
+        self.options, self.layout, self.n_networks = options, worlds.layout, n_networks
+        self.device, self._env = torch_device(device), ForageVecEnv(worlds)  # for its spaces
+        self.parameters: dict[str, torch.Tensor] = {}
+        self.moments: dict[str, torch.Tensor] = {}
         widths = worlds.layout.n_indicators, *options.net_arch, worlds.n_actions
         # An actor and a critic, each with gradients, Adam's two moments and copies; and the
         # layers' outputs for a minibatch in which nothing repeats.
-        needed = n_networks * (200_000 + 64 * sum(a * b for a, b in pairwise(widths)))
-        needed += 16 * sum(widths) * min(options.batch_size, options.n_steps * worlds.alive.size)
+        self._bytes = n_networks * 64 * sum(a * b for a, b in pairwise(widths))
+        samples = min(max(options.batch_size, 2 * n_networks), options.n_steps * worlds.alive.size)
+        self._bytes += 16 * sum(widths) * samples
+        if n_networks > 1:  # Every epoch's order is drawn at once.
+            self._bytes += 8 * options.n_epochs * options.n_steps * worlds.alive.size
+
+    @abstractmethod
+    def update(
+        self, samples: Samples, index: ViewIndex, rng: np.ndarray, rate: float, ent_coef: float
+    ) -> dict[str, float]:
+        """The epochs of clipped updates. Gives `loss`, `entropy`, `value_loss` and `approx_kl`."""
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """For making the networks, if they fit in memory."""
+        what = f"{self.n_networks:,} network(s)"
         advice = "share one network, or lower net_arch or batch_size"
-        with memory_for(f"{n_networks:,} network(s)", needed, advice), torch.random.fork_rng([]):
+        with memory_for(what, self._bytes, advice), torch.random.fork_rng([]):
             torch.manual_seed(seed)
-            self.models = [self._fast_model(where, n_networks) for _ in range(n_networks)]
+            yield
 
-    def _model(self, policy: Any, device: Any, policy_options: dict[str, Any], **more: Any) -> PPO:
-        passed = {name: getattr(self._options, name) for name in _PASSED_ON}
-        policy_options = policy_options | {"net_arch": list(self._options.net_arch)}
+    def model(self, policy: Any, device: Any, **more: Any) -> PPO:
+        passed = {name: getattr(self.options, name) for name in _PASSED_ON}
+        layers = {"net_arch": list(self.options.net_arch)}
         # The sizes are set afterwards: SB3 would warn of a short last minibatch, and ours has none.
-        sizes: dict[str, Any] = {"n_steps": 2, "batch_size": 2}
-        model = PPO(
-            policy, self._env, device=device, policy_kwargs=policy_options, **passed | sizes, **more
-        )
-        model.n_steps, model.batch_size = self._options.n_steps, self._options.batch_size
+        passed |= {
+            "n_steps": 2,
+            "batch_size": 2,
+            "policy_kwargs": layers | {"optimizer_class": Adam},
+        }
+        model = PPO(policy, self._env, device=device, **passed, **more)
+        model.n_steps, model.batch_size = self.options.n_steps, self.options.batch_size
+        model.policy_kwargs = layers  # Whoever loads it gets torch's own Adam.
         return model
-
-    def _fast_model(self, device: torch.device, n_networks: int) -> PPO:
-        adam = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
-        model = self._model(DistinctPolicy, device, adam, rollout_buffer_class=DistinctBuffer)
-        model.batch_size = max(2, self._options.batch_size // n_networks)
-        model.set_logger(Logger(None, []))
-        for parameter in model.policy.parameters():  # Now, so that any checkpoint has one shape.
-            model.policy.optimizer.state[parameter] = {
-                "step": torch.zeros((), device=device),
-                "exp_avg": torch.zeros_like(parameter),
-                "exp_avg_sq": torch.zeros_like(parameter),
-            }
-        return model
-
-    def _tensors(self, with_adam: bool) -> dict[str, list[torch.Tensor]]:
-        """Each name's tensor in every network."""
-        tensors: dict[str, list[torch.Tensor]] = {}
-        for model in self.models:
-            for name, parameter in _parameters(model).items():
-                tensors.setdefault(name, []).append(parameter.detach())
-                moments = model.policy.optimizer.state[parameter] if with_adam else {}
-                for part, tensor in moments.items():
-                    tensors.setdefault(f"{name}.{part}", []).append(tensor)
-        return tensors
 
     def state_dict(self, with_adam: bool = True) -> dict[str, np.ndarray]:
-        tensors = self._tensors(with_adam)
-        return {name: torch.stack(tensors[name]).cpu().numpy() for name in tensors}
+        tensors = self.parameters | self.moments if with_adam else self.parameters
+        return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        copy_into(self.state_dict(), state_dict)
-        for name, tensors in self._tensors(with_adam=True).items():
-            for tensor, saved in zip(tensors, torch.from_numpy(state_dict[name]), strict=True):
-                tensor.copy_(saved)
+        arrays = self.state_dict()
+        copy_into(arrays, state_dict)
+        for name, tensor in (self.parameters | self.moments).items():
+            tensor.copy_(torch.from_numpy(arrays[name]))
 
     def export(self, folder: RunFolder, steps: int) -> None:
         """Each network as a plain `MlpPolicy`, which `PPO.load` opens without this package."""
         with torch.random.fork_rng([]):
-            plain = self._model("MlpPolicy", "cpu", {})
+            plain = self.model("MlpPolicy", "cpu")
         plain.num_timesteps = steps
-        for number, model in enumerate(self.models):
-            plain.policy.load_state_dict(model.policy.state_dict())
-            name = "model.zip" if len(self.models) == 1 else f"model-{forager_name(number)}.zip"
+        for number in range(self.n_networks):
+            for name, parameter in parameters_of(plain).items():
+                parameter.detach().copy_(self.parameters[name][number])
+            name = "model.zip" if self.n_networks == 1 else f"model-{forager_name(number)}.zip"
             with folder.writing(name) as file:
                 plain.save(file)
 
 
-def _parameters(model: PPO) -> dict[str, torch.nn.Parameter]:
+def parameters_of(model: PPO) -> dict[str, torch.nn.Parameter]:
     policy, body = model.policy, model.policy.mlp_extractor
     heads = {
         "actor": [*list(body.policy_net)[::2], policy.action_net],

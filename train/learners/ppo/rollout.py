@@ -146,12 +146,12 @@ def shuffle(order: np.ndarray, rng: np.ndarray) -> None:
 
 
 @kernel
-def gather(
+def _gather(
     samples: Samples, picks: np.ndarray, places: np.ndarray, distinct: np.ndarray, out: Samples
 ) -> int:
     """Copy a minibatch to `out`, whose `rows` then index the `distinct` rows in it.
 
-    `places` is scratch, NO_ROW before and after. Gives the number of distinct rows.
+    `places` is scratch, filled with NO_ROW. Gives the number of distinct rows.
     """
     size = 0
     for n in range(len(picks)):
@@ -163,6 +163,11 @@ def gather(
         out.rows[n], out.actions[n] = places[row], samples.actions[pick]
         out.values[n], out.log_probs[n] = samples.values[pick], samples.log_probs[pick]
         out.advantages[n], out.returns[n] = samples.advantages[pick], samples.returns[pick]
-    for row in distinct[:size]:
-        places[row] = NO_ROW
     return size
+
+
+def minibatch(samples: Samples, picks: np.ndarray, n_rows: int) -> tuple[Samples, np.ndarray]:
+    """The picked samples, and the distinct rows among them, which their own `rows` now index."""
+    batch, distinct = empty_samples(len(picks)), np.empty(len(picks), np.int64)
+    size = _gather(samples, picks, np.full(n_rows, NO_ROW, np.int32), distinct, batch)
+    return batch, distinct[:size]
