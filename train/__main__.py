@@ -10,6 +10,8 @@ from train.training import training_command
 
 COMMANDS = {
     "ppo": ("train.ppo", "train with PPO"),
+    "recurrent_ppo": ("train.recurrent_ppo", "train with PPO and a memory"),
+    "mappo": ("train.mappo", "train with PPO and a central critic"),
     "qlearning": ("train.qlearning", "train with tabular Q-learning"),
     "actor_critic": ("train.actor_critic", "train with an actor-critic table"),
     "zcs": ("train.zcs", "train with Wilson's classifier system"),

@@ -15,6 +15,8 @@ GROUP = "forage_ma.algorithms"
 EXTERNAL = "external"  # what `save_run` writes as its algorithm
 BUILT_IN = {
     "ppo": "train.learners.ppo.algorithm:ALGORITHM",
+    "recurrent_ppo": "train.learners.deep.ppo_algorithms:RECURRENT_PPO",
+    "mappo": "train.learners.deep.ppo_algorithms:MAPPO",
     "qlearning": "train.learners.tabular.qlearning:ALGORITHM",
     "actor_critic": "train.learners.tabular.actor_critic:ALGORITHM",
     "zcs": "train.learners.tabular.zcs:ALGORITHM",

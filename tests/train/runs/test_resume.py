@@ -22,6 +22,8 @@ RUNS = {
     "ppo": f"ppo {PPO} --steps 30000",
     "ppo-independent": f"ppo {PPO} --steps 20000 --world.n-agents 3 --learner.sharing independent",
     "ppo-single": f"ppo {PPO} --steps 4000 --learner.sharing single --learner.others nearest_food",
+    "recurrent_ppo": f"recurrent_ppo {PPO} --steps 15000",
+    "mappo-gru": f"mappo {PPO} --steps 15000 --learner.recurrent true",
     "qlearning": f"qlearning {FAMINE} --steps 4000 --learner.n-worlds 2",
     "qlearning-softmax": f"qlearning {FAMINE} --episodes 40 --learner.exploration softmax",
     "actor_critic": f"actor_critic {FAMINE} --steps 9000 --learner.n-worlds 2",
