@@ -11,11 +11,12 @@ from PIL import Image
 
 import forage_ma
 from forage_ma.flags import Arguments, Parser, command
+from forage_ma.reference.foragers import references_for
 from forage_ma.render.frames import write_gif
 from train import load_policy, ppo
 from train.runs.evaluation import episode_scenes
 
-_GIF_STEPS, _SCENARIO_STEPS = 80, 100
+_GIF_STEPS, _SCENARIO_STEPS, _HUNT_STEPS = 80, 100, 3
 
 
 def save_small(picture: Image.Image, path: Path) -> None:
@@ -29,11 +30,12 @@ def drawn(figure: Figure) -> Image.Image:
 
 
 def scenario_picture(name: str) -> Image.Image:
-    """Nearest-food foragers in mid-episode, or a lone forager at its start."""
+    """The best reference in mid-episode, or a lone forager at its start."""
     env = forage_ma.parallel_env(name, render_mode="rgb_array")
     observations, _ = env.reset(seed=0)
-    policy = forage_ma.reference_policy("nearest_food", env, seed=0)
-    for _ in range(_SCENARIO_STEPS if len(env.agents) > 1 else 0):
+    policy = forage_ma.reference_policy(references_for(env.config)[-1], env, seed=0)
+    steps = _HUNT_STEPS if env.config.heavy_food else _SCENARIO_STEPS
+    for _ in range(steps if len(env.agents) > 1 else 0):
         observations, *_ = env.step(
             policy.act({agent: observations[agent] for agent in env.agents})
         )
@@ -47,6 +49,14 @@ def key_picture() -> Image.Image:
     env.reset(seed=0)
     for eater in 3, 3, 0, 0:
         env.step(dict(zip(env.agents, (3, 3, 0, eater), strict=True)))
+    return Image.fromarray(env.render())
+
+
+def heavy_key_picture() -> Image.Image:
+    options = {"heavy_food": True, "respawn_food": False}
+    env = forage_ma.parallel_env(map=".*H*..*H.F.", render_mode="rgb_array", **options)
+    env.reset(seed=0)
+    env.step(dict(zip(env.agents, (3, 7, 3), strict=True)))
     return Image.fromarray(env.render())
 
 
@@ -76,9 +86,10 @@ def main(arguments: Arguments) -> int:
             if status := ppo.main(["--scenario", "regrow", "--seed", flags.seed, "--out", run]):
                 return status
             save_run_pictures(Path(run), out)
-    for name in forage_ma.SCENARIOS:
+    for name in forage_ma.SCENARIOS.keys() - {"hunt-risky"}:  # It looks like hunt.
         save_small(scenario_picture(name), out / f"{name}.png")
     save_small(key_picture(), out / "key.png")
+    save_small(heavy_key_picture(), out / "key-heavy.png")
     save_small(optimum_picture(), out / "optimum.png")
     print(f"Pictures saved in {out}")
     return 0

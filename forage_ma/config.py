@@ -16,6 +16,7 @@ from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_HISTORY, 
 from forage_ma.options import Options, listed, refusal
 
 Sense = Literal["neighbours", "position", "energy", "last_action"]
+Chance = Annotated[float, Field(ge=0, le=1)]
 Direction = Annotated[int, Field(ge=0, le=8)]
 
 
@@ -63,14 +64,26 @@ class WorldConfig(Options):
     respawn_food: bool = Field(True, description="Eaten food comes back.")
     static_food: bool = Field(True, description="It comes back in place, not on a random cell.")
     respawn_delay: int = Field(0, ge=0, le=MAX_CYCLES, description="Steps until it comes back.")
+    regrowth: tuple[Chance, ...] = Field(
+        (),
+        max_length=9,
+        fail_fast=True,
+        description="In place of respawning: food's chance to regrow beside 0, 1, 2 ... foods.",
+        examples=["a list of up to 9 chances from 0 to 1, or none"],
+    )
+    heavy_food: bool = Field(False, description="'H' in the map is food that takes a crew.")
+    heavy_crew: int = Field(2, ge=1, le=8, description="Foragers that heavy food takes.")
     fitness_nomove: float = _amount(0, "Fitness for staying.")
     fitness_blocked: float = _amount(0, "Fitness for walking into an obstacle.")
     fitness_staffed: float = _amount(0, "Fitness for walking into a forager.")
     fitness_moved: float = _amount(0, "Fitness for a plain move.")
     fitness_food: float = _amount(1000, "Fitness for eating.")
+    fitness_heavy: float = _amount(1000, "Fitness for each eater of heavy food.")
+    fitness_lone: float = _amount(0, "Fitness for trying heavy food with too few.")
     fitness_dead: float = _amount(0, "Fitness added on starving.")
     initial_energy: int = Field(1000, ge=1, le=MAX_AMOUNT, description="Energy at the start.")
     energy_food: int = _amount(1000, "Energy gained by eating.")
+    energy_heavy: int = _amount(1000, "Energy gained by each eater of heavy food.")
     energy_nomove: int = _amount(1, "Energy spent on staying.")
     energy_blocked: int = _amount(3, "Energy spent on walking into an obstacle.")
     energy_staffed: int = _amount(3, "Energy spent on walking into a forager.")
@@ -95,8 +108,14 @@ class WorldConfig(Options):
     one_hot: bool = Field(False, description="Observations are float32 indicators, not codes.")
 
     def __init__(self, /, **options: Any) -> None:
-        super().__init__(**_settled(options))
+        super().__init__(**_settled(options, _has_heavy_food(options)))
         self._check_starts()
+        self._check_crew()
+
+    @field_validator("regrowth", mode="before")
+    @classmethod
+    def _none_is_off(cls, chances: Any) -> Any:
+        return () if chances in (None, ["none"]) else chances
 
     @field_validator("moves")
     @classmethod
@@ -112,7 +131,7 @@ class WorldConfig(Options):
 
     @property
     def cells(self) -> np.ndarray:
-        """The map as a read-only (height, width) array: 0 obstacle, 1 free, 2 food."""
+        """The map as a read-only (height, width) array: 0 obstacle, 1 free, 2 food, 4 heavy."""
         return _cells(self.map)
 
     @property
@@ -122,6 +141,15 @@ class WorldConfig(Options):
     @property
     def height(self) -> int:
         return int(self.cells.shape[0])
+
+    def _check_crew(self) -> None:
+        limits = {"n_agents": self.n_agents, "the number of moves": len(set(self.moves) - {0})}
+        for name, most in limits.items():
+            if self.heavy_food and self.heavy_crew > most:
+                raise ConfigError(
+                    f"heavy food could never be eaten: heavy_crew is {self.heavy_crew}, "
+                    f"but {name} is only {most}"
+                )
 
     def _check_starts(self) -> None:
         cells = self.cells
@@ -157,7 +185,7 @@ class WorldConfig(Options):
 
 @lru_cache(maxsize=8)
 def _cells(text: str) -> np.ndarray:
-    cells = maps.parse_map(text).cells
+    cells = maps.parse_map(text, symbols=maps.ALL_SYMBOLS).cells
     cells.flags.writeable = False
     return cells
 
@@ -168,10 +196,20 @@ def _has_map(layer: Mapping[str, Any]) -> bool:
 
 def _is_clean(text: object) -> bool:
     """Whether this is a map as a run's config file holds it."""
-    return isinstance(text, str) and "." in text and set(text) <= {*maps.SYMBOLS, *"|\r\n"}
+    return isinstance(text, str) and "." in text and set(text) <= {*maps.ALL_SYMBOLS, *"|\r\n"}
 
 
-def _settled(options: Mapping[str, Any]) -> dict[str, Any]:
+def _has_heavy_food(*layers: Mapping[str, Any]) -> bool:
+    """The last word of these layers on `heavy_food`, which decides how their maps are read."""
+    given = [layer["heavy_food"] for layer in layers if "heavy_food" in layer]
+    return bool(given) and _HeavyFood(heavy_food=given[-1]).heavy_food
+
+
+class _HeavyFood(Options):
+    heavy_food: bool
+
+
+def _settled(options: Mapping[str, Any], heavy_food: bool) -> dict[str, Any]:
     """One layer with its map read, its `*` turned into starts, and `n_agents` following them."""
     layer = dict(options)
     text, file = layer.pop("map", None), layer.pop("map_file", None)
@@ -186,10 +224,11 @@ def _settled(options: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(file, str | os.PathLike | None):
         raise ConfigError(f"map_file must be a path, not {quoted(file)}")
     if _has_map(options):
+        symbols = maps.ALL_SYMBOLS if heavy_food else maps.SYMBOLS
         read = (
-            maps.parse_map(text, legend=legend)
+            maps.parse_map(text, legend=legend, symbols=symbols)
             if file is None
-            else maps.read_map(Path(file), legend)
+            else maps.read_map(Path(file), legend, symbols)
         )
         layer["map"] = maps.map_text(read.cells)
         if layer.get("start_positions") is None:
@@ -232,6 +271,7 @@ def layered(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> WorldConfig:
     `base` is a scenario or a built config, so no later legend reaches its map.
     """
     options: dict[str, Any] = {}
+    heavy_food = _has_heavy_food(base, *layers)
     for layer in base, *_with_legends(layers):
-        options |= _settled(layer)
+        options |= _settled(layer, heavy_food or _has_heavy_food(layer))
     return WorldConfig(**options)

@@ -11,7 +11,7 @@ from forage_ma.engine.rules import payoffs, slots
 from forage_ma.engine.scene import Scene
 from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
 from forage_ma.engine.snapshots import check_shapes
-from forage_ma.engine.state import State, StepBuffers
+from forage_ma.engine.state import State, StepBuffers, is_meal
 from forage_ma.engine.stepping import step_worlds
 from forage_ma.engine.worlds import Worlds, checked_count, forager_name
 
@@ -31,6 +31,7 @@ __all__ = [
     "count_step",
     "counts_of",
     "forager_name",
+    "is_meal",
     "kernel",
     "new_rngs",
     "payoffs",

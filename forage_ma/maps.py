@@ -14,16 +14,17 @@ from forage_ma.limits import MAX_FORAGERS, check_size, read_text
 __all__ = ["WOOD1_TILE", "random_woods", "tiled_woods"]
 
 # Cell codes, as observations show them.
-OBSTACLE, FREE, FOOD, FORAGER = range(4)
+OBSTACLE, FREE, FOOD, FORAGER, HEAVY = range(5)
 SYMBOLS = "O.F*"
+ALL_SYMBOLS = SYMBOLS + "H"  # of a world with heavy food
 WOOD1_TILE = ".....|.OOF.|.OOO.|.OOO.|....."
 
 _CODES = np.zeros(128, np.uint8)
-_CODES[list(SYMBOLS.encode())] = range(len(SYMBOLS))
+_CODES[list(ALL_SYMBOLS.encode())] = range(len(ALL_SYMBOLS))
 
 
 class Map(NamedTuple):
-    cells: np.ndarray  # (height, width) of OBSTACLE, FREE and FOOD
+    cells: np.ndarray  # (height, width) of OBSTACLE, FREE, FOOD and HEAVY
     starts: tuple[tuple[int, int], ...]  # (x, y) of each '*', in reading order
 
 
@@ -61,7 +62,7 @@ def parse_map(
 
 def map_text(cells: np.ndarray) -> str:
     """The clean text of a grid of cell codes."""
-    symbols = np.frombuffer(SYMBOLS.encode(), np.uint8)[cells]
+    symbols = np.frombuffer(ALL_SYMBOLS.encode(), np.uint8)[cells]
     return b"|".join(row.tobytes() for row in symbols).decode()
 
 
@@ -74,7 +75,7 @@ def _check_counts(least: int, **counts: object) -> None:
 def tiled_woods(across: int = 11, down: int = 3, tile: str = WOOD1_TILE) -> str:
     """Map text that repeats `tile`. The defaults give WOOD1."""
     _check_counts(1, across=across, down=down)
-    cells, starts = parse_map(tile)
+    cells, starts = parse_map(tile, symbols=ALL_SYMBOLS)
     for x, y in starts:
         cells[y, x] = FORAGER
     check_size(across * cells.shape[1], down * cells.shape[0])

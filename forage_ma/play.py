@@ -7,11 +7,11 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.sensing import rings
-from forage_ma.engine.state import Outcome
+from forage_ma.engine.state import Outcome, is_meal
 from forage_ma.engine.worlds import Worlds
 from forage_ma.flags import Arguments, Parser, command, world_of
-from forage_ma.maps import SYMBOLS
-from forage_ma.reference.foragers import REFERENCES, ReferenceForagers
+from forage_ma.maps import ALL_SYMBOLS
+from forage_ma.reference.foragers import ALL_REFERENCES, ReferenceForagers, references_for
 from forage_ma.render.terminal import Terminal, around, open_screen
 from forage_ma.render.window import Window
 from forage_ma.seeds import checked_seed
@@ -70,7 +70,7 @@ class Game:
         outcome, reward = Outcome(worlds.outcomes[0, 0]), float(worlds.rewards[0, 0])
         self._steps += 1
         self._return += reward
-        self._food += outcome == Outcome.FOOD
+        self._food += is_meal(outcome)
         self._news = f"{_MOVES[direction][0]}: {outcome.name.lower()}, reward {reward:g}"
         self._over = bool(worlds.terminated[0, 0] or worlds.truncated[0, 0])
         if self._over:
@@ -98,7 +98,7 @@ def _neighbourhood(codes: list[int], sight: int) -> list[str]:
     """The observed neighbours as rows of map text, around `@` for the player."""
     grid = np.full((2 * sight + 1,) * 2, "@")
     for (dx, dy), code in zip(rings(sight), codes, strict=False):
-        grid[sight + dy, sight + dx] = SYMBOLS[code]
+        grid[sight + dy, sight + dx] = ALL_SYMBOLS[code]
     return [" ".join(row) + "   " for row in grid] if sight else []
 
 
@@ -107,17 +107,17 @@ def main(arguments: Arguments) -> None:
     parser = Parser("python -m forage_ma.play", f"{__doc__} Keys: {_HELP}")
     parser.add_argument(
         "--others",
-        choices=REFERENCES,
+        choices=ALL_REFERENCES,
         type=lambda name: name.lower().replace("-", "_"),
-        default="nearest_food",
-        help="how the other foragers play; default nearest_food",
+        help="how the others play; default hunter or steward where they apply, else nearest_food",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="default: a new game each time")
     parser.add_argument("--terminal", action="store_true", help="play without a window")
     parser.add_world("regrow")
     flags = parser.read(arguments)
     seed = None if flags.seed is None else checked_seed(flags.seed)
-    game = Game(world_of(flags), flags.others, seed)
+    world = world_of(flags)
+    game = Game(world, flags.others or references_for(world)[-1], seed)
     with open_screen("forage_ma: play", flags.terminal) as screen:
         game.show(screen)
         while not screen.closed:

@@ -16,6 +16,24 @@ _PENALTIES = {
     "fitness_staffed": -5,
 }
 _ANIMAT = {"n_agents": 1, "moves": (1, 2, 3, 4, 5, 6, 7, 8), "end_on_food": True}
+_HUNT = {
+    "map": """
+        .........
+        .F..H..F.
+        .........
+        .........
+        .H..F..H.
+        .........
+        .........
+        .F..H..F.
+        .........""",
+    "static_food": False,
+    "respawn_delay": 20,
+    "heavy_food": True,
+    "fitness_heavy": 400,
+    **_PENALTIES,
+}
+_PATCH = "........|...F....|..FFF...|.FFFFF..|..FFF...|...F....|........"
 
 SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
     {
@@ -34,6 +52,16 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
             "observe": ("neighbours", "energy"),
             "fitness_food": 100,
             "fitness_dead": -100,
+        },
+        "hunt": {**_HUNT, "fitness_lone": -30},
+        "hunt-risky": {**_HUNT, "fitness_lone": -100},
+        # The chances are those of the Harvest game.
+        "commons": {
+            "map": tiled_woods(3, 2, _PATCH),
+            "n_agents": 8,
+            "max_cycles": 500,
+            "regrowth": (0, 0.005, 0.02, 0.05),
+            **_PENALTIES,
         },
         "animat": {"map": WOOD1_TILE, "wrap": True, **_ANIMAT},
         # McCallum's maze: two of its cells look alike and call for opposite moves.

@@ -37,6 +37,12 @@ def test_the_player_sees_observation_outcome_and_energy(game):
     assert [line[:5] for line in caption.splitlines()[:3]] == ["O . O", "O @ *", "O O O"]
 
 
+def test_in_a_hunt_the_co_player_joins_in_and_the_meal_counts(game):
+    (_, before), (_, after) = game("--scenario hunt --world.map *H*", "d")
+    assert before.splitlines()[1].startswith("O @ H")
+    assert "east: heavy, reward 400" in after and "food 1" in after
+
+
 def test_an_episode_ends_and_waits_for_a_restart(game):
     shown = game("--scenario textbook", "down", "down", "right", "right", "left", "r")
     assert TO_THE_FOOD in shown[4][1] and "done" in shown[4][1]

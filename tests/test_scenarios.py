@@ -84,3 +84,36 @@ def test_the_tutorial_grids_give_their_published_returns(scenario, obstacles, st
     _, rewards = first_episodes(scenario, "nearest_food")
     assert len(rewards) == steps
     assert gamma ** np.arange(steps) @ rewards[..., 0] == pytest.approx(best)
+
+
+@pytest.mark.parametrize(
+    ("name", "food"), [("random", 30.0), ("nearest_food", 10.3), ("steward", 53.0)]
+)
+def test_in_commons_restraint_gives_five_times_what_greed_does(name, food):
+    outcomes, _ = first_episodes("commons", name)
+    assert (outcomes == Outcome.FOOD).sum(axis=0).mean() == pytest.approx(food, rel=0.05)
+
+
+def test_in_commons_one_greedy_forager_eats_more_than_the_stewards_around_it():
+    batch = forage_ma.batch("commons", n_worlds=16)
+    batch.reset(seed=0)
+    greedy, stewards = (
+        forage_ma.reference_policy(n, batch, 0) for n in ("nearest_food", "steward")
+    )
+    food = np.zeros(8)
+    for _ in range(500):
+        actions = np.where(np.arange(8) == 0, greedy.actions(), stewards.actions())
+        food += (batch.step(actions).outcomes == Outcome.FOOD).mean(axis=0)
+    assert food[0] > 53 and food[0] > 1.5 * food[1:].max()
+
+
+@pytest.mark.parametrize(
+    ("name", "light", "heavy", "earned"),
+    [("random", 4.0, 0.25, -85), ("nearest_food", 11.4, 0, 855), ("hunter", 10.3, 16.9, 7_550)],
+)
+def test_in_hunt_crews_earn_many_times_what_light_food_gives(name, light, heavy, earned):
+    outcomes, rewards = first_episodes("hunt", name, n_worlds=256)
+    meals = [(outcomes == kind).sum(axis=0).mean() for kind in (Outcome.FOOD, Outcome.HEAVY)]
+    assert meals == pytest.approx([light, heavy], rel=0.05, abs=0.06)
+    assert rewards.sum(axis=0).mean() == pytest.approx(earned, rel=0.03, abs=30)
+    assert world_config("hunt-risky") == world_config("hunt", fitness_lone=-100)

@@ -1,12 +1,14 @@
 """Many worlds a call: the fast way in."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
+from forage_ma.engine.bundle import step_all
 from forage_ma.engine.episode_counts import Totals, count_step, new_counts, totals_of
 from forage_ma.engine.global_state import write_states
 from forage_ma.engine.snapshots import check_shapes
@@ -49,9 +51,9 @@ class Batch:
         self.n_worlds, self.n_agents = worlds.shape
         self.observation_space = worlds.layout.space()
         self.action_space: spaces.Discrete = spaces.Discrete(worlds.n_actions)
-        self._play = (
-            StepThreads(worlds.bundle, self.threads).step if self.threads > 1 else worlds.step
-        )
+        self._play: Callable[[], None] = partial(step_all, worlds.bundle)  # `step` has the guard.
+        if self.threads > 1:
+            self._play = StepThreads(worlds.bundle, self.threads).step
         self._counts = new_counts(*worlds.shape) if count_episodes else None
         self._final_states, self._stepped = None, False
         if keep_final_state:

@@ -7,6 +7,7 @@ import numpy as np
 from forage_ma.config import WorldConfig
 from forage_ma.engine import state
 from forage_ma.engine.compiled import kernel
+from forage_ma.engine.regrowth import write_chances
 from forage_ma.engine.rules import judge, payoffs, shifted
 from forage_ma.engine.sensing import ObservationLayout, rings
 from forage_ma.engine.state import State, StepBuffers
@@ -15,8 +16,8 @@ from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, FREE
 
 _COPIED = (
-    "fitness_dead", "initial_energy", "max_cycles", "respawn_delay", "wrap", "respawn_food",
-    "static_food", "drop_agents", "end_on_food", "team_reward",
+    "fitness_dead", "initial_energy", "max_cycles", "respawn_delay", "wrap", "drop_agents",
+    "end_on_food", "team_reward", "heavy_food", "heavy_crew",
 )  # fmt: skip
 
 
@@ -25,6 +26,9 @@ def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     record, layout = rules[0], ObservationLayout(config)
     for name in _COPIED:
         record[name] = getattr(config, name)
+    record["respawn_food"] = config.respawn_food and not config.regrowth
+    record["static_food"] = config.static_food or bool(config.regrowth)
+    write_chances(record, config.regrowth)
     for outcome, (fitness, energy) in payoffs(config).items():
         record["fitness"][outcome], record["energy"][outcome] = fitness, energy
     for target in range(state.CELL_KINDS):
@@ -40,7 +44,7 @@ def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     record["redraw"] = max(n for n in (1, 2, 4, 8) if config.n_agents**n <= 2**24) - 1
     record["fixed_starts"] = config.start_positions is not None
     record["n_actions"] = len(config.moves)
-    record["food"] = np.count_nonzero(config.cells == FOOD)
+    record["food"] = np.count_nonzero(config.cells >= FOOD)
     record["shuffle"] = config.move_order == "random"
     record["energy_reward"] = config.reward == "energy"
     record["n_words"] = layout.n_words
@@ -68,22 +72,25 @@ def build(
     changed = area // 64 + 1
     shown = 4 * layout.n_indicators if config.one_hot else 2 * len(layout.sizes)
     per_forager = 47 + 16 * layout.n_words + 2 * shown
-    per_world = area + eaten * state.EATEN.itemsize + 4 * changed + state.WORLD.itemsize
+    per_world = area + eaten * (state.EATEN.itemsize + 1) + 4 * changed + state.WORLD.itemsize
     needed = n_worlds * (per_world + config.n_agents * per_forager)
     what = f"{n_worlds:,} worlds of {config.n_agents:,} foragers on {area:,} cells"
     with memory_for(what, needed, "use fewer worlds, fewer foragers or a smaller map"):
-        terrain = np.pad(config.cells, margin, constant_values=state.MARGIN).ravel()
+        ground = np.minimum(config.cells, state.HEAVY_GROUND)
+        terrain = np.pad(ground, margin, constant_values=state.MARGIN).ravel()
         starts = [(y + margin) * stride + x + margin for x, y in config.start_positions or ()]
         s = State(
             rules=rules,
             terrain=terrain,
             home=_homes(config, area) if config.wrap else np.zeros(0, np.uint32),
             open_cells=np.flatnonzero(terrain & state.GROUND).astype(np.uint32),
+            food_cells=np.flatnonzero(terrain & state.EDIBLE).astype(np.uint32),
             start_cells=np.array(starts or np.flatnonzero(terrain == FREE), np.uint32),
             sight=np.array([dx + dy * stride for dx, dy in rings(config.sight)], np.int32),
             worlds=np.zeros(n_worlds, state.WORLD),
             grid=np.empty((n_worlds, area), np.uint8),
             eaten=np.zeros((n_worlds, eaten), state.EATEN),
+            eaten_heavy=np.zeros((n_worlds, eaten * config.heavy_food), np.bool_),
             changed=np.zeros((n_worlds, changed), np.uint32),
             cell=np.full(slots, margin * stride + margin, np.uint32),
             energy=np.zeros(slots, np.int64),
@@ -126,7 +133,9 @@ def _flood(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
     while done < length:
         for action in range(rules.n_actions):
             cell = shifted(s, queue[done], rules.offset[rules.moves[action]])
-            if rules.enters[s.terrain[cell]] and not reached[cell]:
+            if (rules.enters[s.terrain[cell]] or s.terrain[cell] & state.EDIBLE) and not reached[
+                cell
+            ]:
                 reached[cell] = True
                 queue[length] = cell
                 length += 1
@@ -136,7 +145,7 @@ def _flood(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
 def warn_of_unreachable_food(s: State) -> None:
     reached = np.zeros(len(s.terrain), np.bool_)
     _flood(s, reached, np.empty(len(s.terrain), np.uint32))
-    lost = np.flatnonzero((s.terrain == FOOD) & ~reached)
+    lost = s.food_cells[~reached[s.food_cells]]
     if len(lost):
         x, y = map(int, coordinates(s, lost[0]))
         more = f", nor {len(lost) - 1} more" if len(lost) > 1 else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.rules import slots
-from forage_ma.engine.state import Outcome, State, StepBuffers
+from forage_ma.engine.state import Outcome, State, StepBuffers, is_meal
 
 # What is summed for each forager's life, that is, its part in one episode.
 RETURN, FOOD, MOVES, FED, LIVES = range(5)
@@ -80,7 +80,7 @@ def _count_episode(counts: EpisodeCounts, first: Unsigned, end: Unsigned) -> Non
 def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
     totals, solo, moves, meals = counts.totals[0], s.rules[0].solo, 0, 0
     for n in range(len(out.outcomes)):
-        played, ate = out.outcomes[n] != Outcome.NONE, out.outcomes[n] == Outcome.FOOD
+        played, ate = out.outcomes[n] != Outcome.NONE, is_meal(out.outcomes[n])
         counts.returns[n] += out.rewards[n]
         counts.food[n] += ate
         counts.moves[n] += played
@@ -88,7 +88,7 @@ def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
     if solo:
         moves, meals = len(s.worlds), 0
         for n in range(0, len(out.outcomes), s.rules[0].n_agents):
-            meals += out.outcomes[n] == Outcome.FOOD
+            meals += is_meal(out.outcomes[n])
     totals.steps += moves
     totals.food += meals
     for w in range(np.uint64(len(s.worlds))):

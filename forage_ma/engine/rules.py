@@ -1,11 +1,14 @@
-"""The rules. `s` is the state of all worlds, `w` a world and `n` the slot of a forager in it."""
+"""The rules. `s` is the state of all worlds, `w` a world and `n` the slot of a forager in it.
+
+Those of two options are in `heavy_food.py` and `regrowth.py`.
+"""
 
 import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.compiled import ONE, Unsigned, primitive
 from forage_ma.engine.rng import below, word
-from forage_ma.engine.state import GROUND, MARGIN, OCCUPIED, Outcome, State
+from forage_ma.engine.state import GROUND, HEAVY_GROUND, MARGIN, OCCUPIED, Outcome, State
 from forage_ma.maps import FOOD, FREE, OBSTACLE
 
 
@@ -14,10 +17,13 @@ def judge(config: WorldConfig, stays: bool, target: int) -> tuple[Outcome, bool]
 
     The answers are looked up in a table during play, because branches on random moves are slow.
     """
-    ground = target & GROUND
+    # Heavy food that a move meets in its turn was hidden at the step's start, and is in the way.
+    ground = OBSTACLE if target & GROUND == HEAVY_GROUND else target & GROUND
     if stays:
         return (Outcome.FOOD if config.graze and ground == FOOD else Outcome.NOMOVE), False
-    if target & MARGIN or (ground == OBSTACLE and not config.soft_obstacles):
+    if target & MARGIN or (
+        ground == OBSTACLE and not config.soft_obstacles and not target & OCCUPIED
+    ):
         return Outcome.BLOCKED, False
     if target & OCCUPIED:
         return Outcome.STAFFED, False
@@ -27,8 +33,12 @@ def judge(config: WorldConfig, stays: bool, target: int) -> tuple[Outcome, bool]
 
 
 def payoffs(config: WorldConfig) -> dict[Outcome, tuple[float, int]]:
-    """The fitness and the change in energy of each outcome."""
-    return {
+    """The fitness and the change in energy of each outcome that this world has."""
+    heavy = {
+        Outcome.HEAVY: (config.fitness_heavy, config.energy_heavy),
+        Outcome.LONE: (config.fitness_lone, -config.energy_blocked),
+    }
+    return (heavy if config.heavy_food else {}) | {
         Outcome.NOMOVE: (config.fitness_nomove, -config.energy_nomove),
         Outcome.BLOCKED: (config.fitness_blocked, -config.energy_blocked),
         Outcome.STAFFED: (config.fitness_staffed, -config.energy_staffed),
@@ -64,13 +74,25 @@ def move(s: State, w: int, n: int, direction: int) -> None:
     s.grid[w, here] = left ^ enters
     s.cell[n] = np.uint32(here ^ ((here ^ target) * (enters >> 3)))
 
-    energy = s.energy[n] + rules.energy[outcome]
-    s.outcome[n], s.fitness[n], s.energy[n] = outcome, rules.fitness[outcome], energy
+    pay(s, n, outcome)
     if outcome == Outcome.FOOD:
         eat(s, w, target)
         if rules.end_on_food:
             remove(s, w, n)
-    if energy <= 0 and rules.drop_agents:
+    starve_if_spent(s, w, n)
+
+
+@primitive
+def pay(s: State, n: int, outcome: int) -> None:
+    rules = s.rules[0]
+    s.outcome[n], s.fitness[n] = outcome, rules.fitness[outcome]
+    s.energy[n] += rules.energy[outcome]
+
+
+@primitive
+def starve_if_spent(s: State, w: int, n: int) -> None:
+    rules = s.rules[0]
+    if rules.drop_agents and s.energy[n] <= 0:
         s.fitness[n] += rules.fitness_dead
         s.starved[n] = True
         remove(s, w, n)
@@ -102,11 +124,11 @@ def remove(s: State, w: int, n: int) -> None:
 
 
 @primitive
-def set_food(s: State, w: int, cell: int, present: bool) -> None:
-    """Add or take away a cell's food, and note the cell for the next reset."""
+def set_ground(s: State, w: int, cell: int, ground: int) -> None:
+    """Put a food on a cell, or with `FREE` take it away, and note the cell for the next reset."""
     world = s.worlds[w]
-    s.grid[w, cell] = (s.grid[w, cell] & OCCUPIED) | (FOOD if present else FREE)
-    world.food += 1 if present else -1
+    s.grid[w, cell] = (s.grid[w, cell] & OCCUPIED) | ground
+    world.food += -1 if ground == FREE else 1
     if world.n_changed < s.changed.shape[1]:
         s.changed[w, world.n_changed] = cell
     world.n_changed += 1
@@ -115,12 +137,14 @@ def set_food(s: State, w: int, cell: int, present: bool) -> None:
 @primitive
 def eat(s: State, w: int, cell: int) -> None:
     rules, world = s.rules[0], s.worlds[w]
-    set_food(s, w, cell, np.bool_(False))
     if rules.respawn_food:
         last = np.uint32(world.first_eaten + world.n_eaten) % np.uint32(s.eaten.shape[1])
         s.eaten[w, last].cell = cell
         s.eaten[w, last].due = world.time + rules.respawn_delay
+        if rules.heavy_food:
+            s.eaten_heavy[w, last] = s.grid[w, cell] & GROUND == HEAVY_GROUND
         world.n_eaten += 1
+    set_ground(s, w, cell, np.uint8(FREE))
 
 
 @primitive
@@ -128,14 +152,16 @@ def end_round(s: State, w: int) -> None:
     """Bring back the food that is due, and advance the clock."""
     world = s.worlds[w]
     while world.n_eaten > 0 and s.eaten[w, world.first_eaten].due <= world.time:
-        set_food(s, w, regrowth_cell(s, w, s.eaten[w, world.first_eaten].cell), np.bool_(True))
+        cell = respawn_cell(s, w, s.eaten[w, world.first_eaten].cell)
+        heavy = s.rules[0].heavy_food and s.eaten_heavy[w, world.first_eaten]
+        set_ground(s, w, cell, np.uint8(HEAVY_GROUND if heavy else FOOD))
         world.first_eaten = np.uint32(world.first_eaten + 1) % np.uint32(s.eaten.shape[1])
         world.n_eaten -= 1
     world.time += 1
 
 
 @primitive
-def regrowth_cell(s: State, w: int, origin: np.uint32) -> np.uint32:
+def respawn_cell(s: State, w: int, origin: np.uint32) -> np.uint32:
     """Where food that was eaten at `origin` comes back."""
     world = s.worlds[w]
     nowhere_else = len(s.open_cells) - world.food == 1

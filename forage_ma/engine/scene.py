@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from forage_ma.engine.building import coordinates, inside
-from forage_ma.engine.state import GROUND, State
+from forage_ma.engine.state import GROUND, HEAVY_GROUND, State
+from forage_ma.maps import HEAVY
 
 
 class Scene(NamedTuple):
-    cells: np.ndarray  # (height, width): 0 obstacle, 1 free, 2 food; foragers are not in it
+    cells: np.ndarray  # (height, width): 0 obstacle, 1 free, 2 food, 4 heavy food; no foragers
     regrowing: np.ndarray  # (n, 3): x, y and steps to go, of food that will be back in place
     x: np.ndarray  # (foragers,)
     y: np.ndarray
@@ -30,8 +31,11 @@ def scene_of(s: State, w: int, directions: np.ndarray) -> Scene:
     eaten = np.roll(s.eaten[w], -int(world["first_eaten"]))
     eaten = eaten[: world["n_eaten"] if rules["static_food"] else 0]
     x, y = coordinates(s, s.cell[slots])
+    cells = inside(s, s.grid[w]) & GROUND
+    if rules["heavy_food"]:
+        cells[cells == HEAVY_GROUND] = HEAVY
     return Scene(
-        cells=inside(s, s.grid[w]) & GROUND,
+        cells=cells,
         regrowing=np.stack([*coordinates(s, eaten["cell"]), eaten["due"] - world["time"] + 1], 1),
         x=x,
         y=y,

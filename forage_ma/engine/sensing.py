@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.compiled import Unsigned, kernel, primitive
+from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.rules import shifted
 from forage_ma.engine.state import State
 
@@ -33,9 +33,13 @@ def rings(sight: int) -> list[tuple[int, int]]:
 
 
 @primitive
-def cell_codes(grid_bytes: Unsigned) -> Unsigned:
+def cell_codes(grid_bytes: Unsigned, heavy_food: bool) -> Unsigned:
     """Eight grid bytes as cell codes. A forager hides the ground."""
-    return (grid_bytes | (grid_bytes >> np.uint64(2))) & np.uint64(0x0303030303030303)
+    occupied = grid_bytes >> np.uint64(2)
+    codes = (grid_bytes | occupied) & np.uint64(0x0303030303030303)
+    if heavy_food:  # Its ground is 3, and its code 4.
+        codes += grid_bytes & grid_bytes >> ONE & ~occupied & np.uint64(0x0101010101010101)
+    return codes
 
 
 @primitive
@@ -47,7 +51,7 @@ def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
         for byte in range(8):
             cell = shifted(s, s.cell[n], s.sight[8 * k + byte])
             packed |= np.uint64(s.grid[w, cell]) << np.uint64(8 * byte)
-        return cell_codes(packed)
+        return cell_codes(packed, rules.heavy_food)
     if k > rules.ring_words:
         return packed
     if rules.sees_position:
@@ -70,11 +74,16 @@ def _indicate(codes: np.ndarray, starts: np.ndarray, shown: np.ndarray, out: np.
 
 
 @kernel
-def _unpack(quarters: np.ndarray, places: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
-    """Views, read 16 bits at a time, as codes. `places` has the byte where each feature starts."""
-    for row in range(len(out)):
-        for feature, place in enumerate(places):
-            out[row, feature] = quarters[row, place >> 1] >> 8 * (place & 1) & masks[feature]
+def _unpack(view_bytes: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """A row per observation: its neighbours' bytes, then the 16 bits at each of `places`."""
+    n_neighbours = np.uint64(out.shape[1] - len(places))
+    for row in range(np.uint64(len(out))):
+        packed, codes = view_bytes[row], out[row]
+        for first in range(np.uint64(0), n_neighbours, np.uint64(8)):
+            for byte in range(np.uint64(8)):
+                codes[first + byte] = packed[first + byte]
+        for n in range(np.uint64(len(places))):
+            codes[n_neighbours + n] = packed[places[n]] | packed[places[n] + ONE] << 8
 
 
 class Feature(NamedTuple):
@@ -89,7 +98,7 @@ class Feature(NamedTuple):
 
 def _features(config: WorldConfig) -> list[Feature]:
     n_neighbours = len(rings(config.sight)) if "neighbours" in config.observe else 0
-    now = [("neighbour", 4, n // 8, 8 * (n % 8)) for n in range(n_neighbours)]
+    now = [("neighbour", 4 + config.heavy_food, n // 8, 8 * (n % 8)) for n in range(n_neighbours)]
     others = (
         ("position", "x", config.width),
         ("position", "y", config.height),
@@ -112,13 +121,14 @@ class ObservationLayout:
 
     def __init__(self, config: WorldConfig) -> None:
         self.one_hot, self.features = config.one_hot, _features(config)
-        names, sizes, words, shifts, _ = zip(*self.features, strict=True)
+        names, sizes, words, *_ = zip(*self.features, strict=True)
         self.n_neighbours = names.count("neighbour") // (config.history + 1)  # in one observation
         self.sizes, self.n_words = np.array(sizes, np.int64), words[-1] + 1
         self.n_indicators = int(self.sizes.sum())
         self._starts = np.cumsum(self.sizes) - self.sizes
-        self._places = (8 * np.array(words) + np.array(shifts) // 8).astype(np.uint32)
-        self._masks = np.where(np.array(names) == "neighbour", 0xFF, 0xFFFF).astype(np.uint16)
+        self._frame_bytes = 8 * self.n_words // (config.history + 1)  # of one observation
+        others = [f for f in self.features if f.name != "neighbour" and not f.age]
+        self._places = np.array([8 * f.word + f.shift // 8 for f in others], np.uint32)
         self._bytes = config.observe == ("neighbours",)
         # Then `codes` copies nothing: it is the views' own memory, read as bytes. A history lives
         # on in the views, so there a caller who writes to an observation must not reach them.
@@ -133,9 +143,9 @@ class ObservationLayout:
         """Views (..., words) as codes (..., features): uint8 for neighbours alone, else int16."""
         if self._bytes:
             return views.view(np.uint8) if self.in_place else views.view(np.uint8).copy()
-        quarters = np.ascontiguousarray(views).view(np.uint16).reshape(-1, 4 * self.n_words)
-        out = np.empty((len(quarters), len(self.sizes)), np.int16)
-        _unpack(quarters, self._places, self._masks, out)
+        frames = np.ascontiguousarray(views).view(np.uint8).reshape(-1, self._frame_bytes)
+        out = np.empty((len(frames), self.n_neighbours + len(self._places)), np.int16)
+        _unpack(frames, self._places, out)
         return out.reshape(*views.shape[:-1], len(self.sizes))
 
     def holds(self, codes: np.ndarray) -> bool:
@@ -165,10 +175,8 @@ class ObservationLayout:
         if not self.holds(codes):
             raise ValueError(f"these observations are not in the space {self.space()}")
         views = np.zeros((len(codes), self.n_words), np.uint64)
-        if self._bytes:
-            views.view(np.uint8)[:] = codes
-        else:
-            codes = codes.astype(np.uint16)
-            for byte, kept in enumerate((slice(None), self._masks > 0xFF)):
-                views.view(np.uint8)[:, self._places[kept] + byte] = codes[:, kept] >> 8 * byte
+        frames = views.view(np.uint8).reshape(-1, self._frame_bytes)
+        codes = codes.reshape(len(frames), self.n_neighbours + len(self._places))
+        frames[:, : self.n_neighbours] = codes[:, : self.n_neighbours]
+        frames.view(np.int16)[:, self._places // 2] = codes[:, self.n_neighbours :]
         return views

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from forage_ma.engine.sensing import ObservationLayout
-from forage_ma.engine.state import GROUND, OCCUPIED, Outcome, State, StepBuffers
+from forage_ma.engine.state import EDIBLE, GROUND, OCCUPIED, Outcome, State, StepBuffers
 from forage_ma.maps import FOOD, FREE
 
 _CHANGING = State._fields[State._fields.index("worlds") :]
@@ -57,8 +57,11 @@ def _could_arise(s: State) -> bool:
         and (np.sort(s.turns.reshape(shape)) == np.arange(shape[1])).all()
     ):
         return False
-    food = s.grid & GROUND == FOOD
-    expected = np.where(s.terrain & GROUND, np.where(food, FOOD, FREE).astype(np.uint8), s.terrain)
+    food = s.grid & EDIBLE > 0
+    kinds = s.grid & GROUND if rules["heavy_food"] else np.uint8(FOOD)
+    expected = np.where(s.terrain & GROUND, np.where(food, kinds, np.uint8(FREE)), s.terrain)
+    if rules["regrows"] and (waiting.any() or food[:, s.terrain & EDIBLE == 0].any()):
+        return False
     living = np.flatnonzero(s.alive)
     expected[living // shape[1], s.cell[living]] |= OCCUPIED
     n_living = s.alive.reshape(shape).sum(axis=1)

@@ -5,9 +5,11 @@ neighbour is one addition away and never out of bounds.
 """
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from forage_ma.engine.compiled import primitive
 
 
 class Outcome(IntEnum):
@@ -19,16 +21,26 @@ class Outcome(IntEnum):
     STAFFED = 3
     FOOD = 4
     MOVED = 5
+    HEAVY = 6
+    LONE = 7
+
+
+@primitive
+def is_meal(outcome: Any) -> Any:
+    """Whether an outcome, or each of an array, counts as a food eaten."""
+    return (outcome == Outcome.FOOD) | (outcome == Outcome.HEAVY)
 
 
 # (dx, dy) of Wilson's directions: 0 stays, 1 is north, and on clockwise.
 DIRECTIONS = ((0, 0), (0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1))
 
 # The bits of a grid byte.
-GROUND = 0b00011  # maps.OBSTACLE, FREE or FOOD
+GROUND = 0b00011  # maps.OBSTACLE, FREE or FOOD, or HEAVY_GROUND
+HEAVY_GROUND = 0b00011
+EDIBLE = 0b00010  # set in both kinds of food
 OCCUPIED = 0b01100  # both set under a forager: shifted down, they read as maps.FORAGER
 MARGIN = 0b10000  # outside the map
-CELL_KINDS = 32
+CELL_KINDS = 32  # The higher bits are for notes within a step.
 
 
 def _record(*fields: tuple) -> np.dtype:
@@ -39,10 +51,12 @@ RULES = _record(
     ("fitness", np.float64, len(Outcome)),  # by outcome
     ("energy", np.int64, len(Outcome)),  # the change, by outcome
     ("fitness_dead", np.float64),
+    ("regrowth", np.float64, 9),  # by the foods around: the chance, as a share of the highest
+    ("regrowth_gap", np.float64),  # 1 / log(1 - the highest chance)
     ("initial_energy", np.int64),
     ("max_cycles", np.int64),
     ("respawn_delay", np.int64),
-    ("food", np.int64),  # on the map at the start
+    ("food", np.int64),  # on the map at the start, heavy or not
     ("stride", np.uint32),  # cells in a row, margins included
     ("margin", np.uint32),
     ("n_words", np.uint32),  # in a view
@@ -51,6 +65,7 @@ RULES = _record(
     ("n_agents", np.uint32),
     ("n_actions", np.uint32),
     ("redraw", np.uint32),  # one less than the turns drawn from one random word, a power of two
+    ("heavy_crew", np.uint8),
     ("offset", np.int32, 9),  # to the neighbouring cell, by direction
     ("moves", np.uint8, 9),  # the direction, by action
     ("outcome", np.uint8, (2, CELL_KINDS)),  # by [whether it stays, the target's byte]
@@ -60,6 +75,8 @@ RULES = _record(
     ("fixed_starts", np.bool_),
     ("respawn_food", np.bool_),
     ("static_food", np.bool_),
+    ("heavy_food", np.bool_),
+    ("regrows", np.bool_),
     ("drop_agents", np.bool_),
     ("end_on_food", np.bool_),
     ("energy_reward", np.bool_),
@@ -92,12 +109,14 @@ class State(NamedTuple):
     terrain: np.ndarray  # (C,) uint8: the grid at the start, without foragers
     home: np.ndarray  # (C,) uint32: the cell that a margin cell stands for on a torus
     open_cells: np.ndarray  # uint32: where food may appear
+    food_cells: np.ndarray  # uint32: where food is at the start
     start_cells: np.ndarray  # uint32: the free cells, or one for each forager if they are given
     sight: np.ndarray  # int32: offsets to the observed neighbours
 
     worlds: np.ndarray  # (W,) WORLD
     grid: np.ndarray  # (W, C) uint8
     eaten: np.ndarray  # (W, n) EATEN: food that will come back, oldest first
+    eaten_heavy: np.ndarray  # (W, n) bool: which of those are heavy; (W, 0) without heavy food
     changed: np.ndarray  # (W, n) uint32: cells whose ground a reset must put back
 
     cell: np.ndarray  # (slots,) uint32

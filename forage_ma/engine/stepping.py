@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.heavy_food import play_with_heavy_food
 from forage_ma.engine.intrinsics import eight_around
+from forage_ma.engine.regrowth import regrow
 from forage_ma.engine.rules import draw_order, play, restart, reward, slots
 from forage_ma.engine.sensing import LAST_ACTION_SHIFT, cell_codes, view_word
 from forage_ma.engine.state import Outcome, State, StepBuffers
@@ -49,13 +51,14 @@ def _share_rewards(s: State, out: StepBuffers, w: Unsigned) -> None:
 def _report_plain_views(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
     """`_report_views` for the usual 8 neighbours on a flat map, read a row at a time."""
     stride, n_agents = s.rules[0].stride, s.rules[0].n_agents
+    heavy_food = s.rules[0].heavy_food
     w, next_world = first, (first + ONE) * n_agents
     for n in range(first * n_agents, end * n_agents):
         if n == next_world:
             w, next_world = w + ONE, next_world + n_agents
         out.final_views[n] = eight_around(s.grid, w, s.cell[n], stride)
     for n in range(first * n_agents, end * n_agents):
-        view = cell_codes(out.final_views[n])
+        view = cell_codes(out.final_views[n], heavy_food)
         out.final_views[n] = view if s.outcome[n] != Outcome.NONE else _NOTHING
         out.views[n] = view if s.alive[n] else _NOTHING
 
@@ -63,18 +66,32 @@ def _report_plain_views(s: State, out: StepBuffers, first: Unsigned, end: Unsign
 @primitive
 def _report_views(s: State, out: StepBuffers, w: Unsigned) -> None:
     first, end = slots(s, w)
-    rules = s.rules[0]
-    words, fresh = rules.n_words, rules.fresh_words
+    words = s.rules[0].n_words
     for n in range(first, end):
-        at, played = n * words, s.outcome[n] != Outcome.NONE
-        for k in range(fresh):
-            out.final_views[at + k] = view_word(s, w, n, k) if played else _NOTHING
-        if rules.sees_last_action and played:
-            out.final_views[at + fresh - ONE] |= (out.actions[n] + ONE) << LAST_ACTION_SHIFT
-        for k in range(at + fresh, at + words):  # The view before this step becomes the history.
+        for k in range(s.rules[0].fresh_words):
+            view = view_word(s, w, n, k) if s.outcome[n] != Outcome.NONE else _NOTHING
+            out.final_views[n * words + k] = view
+            out.views[n * words + k] = view if s.alive[n] else _NOTHING
+
+
+@primitive
+def _report_history(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
+    """Move the views from before the step along, to make room for the new ones."""
+    words, fresh = s.rules[0].n_words, s.rules[0].fresh_words
+    for n in range(first, end):
+        for k in range(n * words + fresh, (n + ONE) * words):
             out.final_views[k] = out.views[k - fresh]
-        for k in range(at, at + words):
+        for k in range(n * words + fresh, (n + ONE) * words):
             out.views[k] = out.final_views[k] if s.alive[n] else _NOTHING
+
+
+@primitive
+def _report_last_actions(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> None:
+    for n in range(first, end):
+        k = n * s.rules[0].n_words + s.rules[0].ring_words
+        action = (out.actions[n] + ONE) << LAST_ACTION_SHIFT
+        out.final_views[k] |= action if s.outcome[n] != Outcome.NONE else _NOTHING
+        out.views[k] |= action if s.alive[n] else _NOTHING
 
 
 @primitive
@@ -105,8 +122,15 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
     if rules.shuffle:
         for w in range(first, end):
             draw_order(s, w)
-    for w in range(first, end):
-        play(s, w, out.actions)
+    if rules.heavy_food:
+        for w in range(first, end):
+            play_with_heavy_food(s, w, out.actions)
+    else:
+        for w in range(first, end):
+            play(s, w, out.actions)
+    if rules.regrows:
+        for w in range(first, end):
+            regrow(s, w)
     _report_moves(s, out, first * rules.n_agents, end * rules.n_agents)
     if rules.team_reward:
         for w in range(first, end):
@@ -114,8 +138,12 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
     if rules.plain_view:
         _report_plain_views(s, out, first, end)
     else:
+        if rules.n_words > rules.fresh_words:
+            _report_history(s, out, first * rules.n_agents, end * rules.n_agents)
         for w in range(first, end):
             _report_views(s, out, w)
+        if rules.sees_last_action:
+            _report_last_actions(s, out, first * rules.n_agents, end * rules.n_agents)
     max_cycles, solo, n_agents = rules.max_cycles, rules.solo, rules.n_agents
     for w in range(first, end):
         world = s.worlds[w]

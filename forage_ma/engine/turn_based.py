@@ -13,6 +13,7 @@ from forage_ma.engine.rng import seeded
 from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import view_word
 from forage_ma.engine.state import GROUND, OCCUPIED, Outcome
+from forage_ma.errors import ConfigError
 
 # No episode ends here, so energy has to stop somewhere. A double still holds this exactly.
 MAX_ENERGY = 10**15
@@ -70,6 +71,12 @@ class TurnBasedWorld:
     """The engine's primitives, checked, for up to `config.n_agents` foragers at once."""
 
     def __init__(self, config: WorldConfig, seed: int | None = None) -> None:
+        for option in "heavy_food", "regrowth":
+            if getattr(config, option):
+                raise ConfigError(
+                    f"a server cannot host a world with {option}: that rule needs whole steps, "
+                    "and a server plays each move as it arrives"
+                )
         self.config, self.capacity = config, config.n_agents
         self._state, _ = s, out = build(config, 1, turn_based=True)
         s.worlds["rng"] = seeded(seed, 1)

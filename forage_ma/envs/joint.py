@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine.state import Outcome
+from forage_ma.engine.state import is_meal
 from forage_ma.envs.single import GymnasiumForm
 from forage_ma.errors import quoted
 from forage_ma.scenarios import world_config
@@ -60,7 +60,7 @@ class JointEnv(GymnasiumForm):
             dict(zip(self._agents, actions, strict=True))
         )
         self._steps += 1
-        self._food += sum(info["outcome"] == Outcome.FOOD for info in infos.values())
+        self._food += sum(is_meal(info["outcome"]) for info in infos.values())
         like = next(iter(seen.values()))
         truncated = any(truncations.values())
         return (

@@ -1,32 +1,29 @@
-"""The reference foragers, `random` and `nearest_food`."""
+"""The reference foragers: scripts to measure a learner against."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from forage_ma.engine.compiled import kernel
-from forage_ma.engine.rng import RNG, below, new_rngs
+from forage_ma.config import WorldConfig
+from forage_ma.engine.rng import RNG, new_rngs
 from forage_ma.engine.worlds import Worlds, forager_name
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.reference.choices import draw
+from forage_ma.reference.hunter import Hunters
 from forage_ma.reference.search import FoodSearch
+from forage_ma.reference.steward import Stewards
 from forage_ma.seeds import PLAY, derived_seed
 
-REFERENCES = ("random", "nearest_food")
+_SCRIPTS: dict[str, Any] = {"nearest_food": FoodSearch, "hunter": Hunters, "steward": Stewards}
+ALL_REFERENCES = ("random", *_SCRIPTS)
+REFERENCES = ("random", "nearest_food")  # those that apply to every world
 
 
-@kernel
-def _draw(
-    choices: np.ndarray, alive: np.ndarray, bound: int, rngs: np.ndarray, out: np.ndarray
-) -> None:
-    """For each of the living, one of its choices, which are a bit each. None means any action."""
-    for w in range(len(alive)):
-        for i in range(alive.shape[1]):
-            if alive[w, i]:
-                action = below(rngs[w], bound)
-                while choices[w, i] and not choices[w, i] >> action & 1:
-                    action = below(rngs[w], bound)
-                out[w, i] = action
+def references_for(config: WorldConfig) -> tuple[str, ...]:
+    """The references that a score in this world is measured against."""
+    special = {"hunter": config.heavy_food, "steward": config.regrowth}
+    return REFERENCES + tuple(name for name, applies in special.items() if applies)
 
 
 class ReferenceForagers:
@@ -35,10 +32,10 @@ class ReferenceForagers:
     def __init__(
         self, name: str, worlds: Worlds, seed: int | None = None, foragers: Any = slice(None)
     ) -> None:
-        if name not in REFERENCES:
-            raise unknown("reference forager", name, REFERENCES)
+        if name not in ALL_REFERENCES:
+            raise unknown("reference forager", name, ALL_REFERENCES)
         self.name, self._worlds, self._foragers = name, worlds, foragers
-        self._search = FoodSearch(worlds) if name == "nearest_food" else None
+        self._script = _SCRIPTS[name](worlds) if name in _SCRIPTS else None
         self.reseed(seed)
 
     def seated(self, seats: Any) -> "ReferenceForagers":
@@ -57,8 +54,8 @@ class ReferenceForagers:
             raise ValueError("state must come from this reference's initial_state()")
         out = np.zeros(worlds.shape, np.int64)
         with worlds.guard:
-            choices = self._search.choices() if self._search else np.zeros(out.size, np.uint16)
-        _draw(choices.reshape(out.shape), worlds.alive, worlds.n_actions, state, out)
+            choices = self._script.choices() if self._script else np.zeros(out.size, np.uint16)
+        draw(choices.reshape(out.shape), worlds.alive, worlds.n_actions, state, out)
         return out[:, self._foragers], state
 
     def reseed(self, seed: int | None) -> None:
@@ -77,7 +74,7 @@ class ReferenceForagers:
 
 
 def reference_policy(name: str, env: Any, seed: int | None = None) -> ReferenceForagers:
-    """`"random"` or `"nearest_food"` for the foragers of `env`, whose whole map it sees.
+    """`"random"`, `"nearest_food"`, `"hunter"` or `"steward"` for the foragers of `env`.
 
     Use `act(observations)` with an environment, and `actions()` with a batch.
     """

@@ -9,10 +9,11 @@ import numpy as np
 
 from forage_ma.engine.compiled import Unsigned, kernel, primitive
 from forage_ma.engine.rules import shifted, slots
-from forage_ma.engine.state import GROUND, OCCUPIED, State
+from forage_ma.engine.state import GROUND, State
 from forage_ma.engine.worlds import Worlds
 from forage_ma.limits import memory_for
-from forage_ma.maps import FOOD, OBSTACLE
+from forage_ma.maps import FOOD, FREE, OBSTACLE
+from forage_ma.reference.choices import unbarred
 
 _NEAR = 128  # cells that a forager searches alone
 _FEW = 10  # foods
@@ -38,7 +39,7 @@ def _first_steps(
     """The actions, one bit each, that begin a shortest path to the nearest other food.
 
     A breadth-first search: `ways[cell]` collects the first actions of the shortest paths to a
-    cell. Other foragers bar the first step only, as they will have moved on by the next.
+    cell. Other foragers and heavy food bar the first step only, as they may be gone by the next.
 
     It gives up past `most` cells. With `most` 0 it uses the field, and ends at any cell that is
     no further from food than the origin, as the way on from there cannot lead back through it.
@@ -47,7 +48,7 @@ def _first_steps(
     done = length = np.uint64(0)
     for action in range(rules.n_actions):
         cell = queue[length] = shifted(s, origin, rules.offset[rules.moves[action]])
-        vacant = (grid[cell] & GROUND != OBSTACLE) & (grid[cell] & OCCUPIED == 0)
+        vacant = (grid[cell] == FREE) | (grid[cell] == FOOD)
         length += np.uint64(vacant & (ways[cell] == 0))
         ways[cell] |= vacant << action
     ways[origin], found = _SETTLED, 0
@@ -168,17 +169,6 @@ def _update(
 
 
 @primitive
-def unbarred(s: State, w: int, origin: Unsigned) -> int:
-    """The actions, one bit each, that lead into no other forager."""
-    rules, actions = s.rules[0], 0
-    for action in range(rules.n_actions):
-        cell = shifted(s, origin, rules.offset[rules.moves[action]])
-        if rules.moves[action] == 0 or not s.grid[w, cell] & OCCUPIED:
-            actions |= 1 << action
-    return actions
-
-
-@primitive
 def _arrangement(s: State, w: int, homes: np.ndarray) -> Unsigned:
     """Which of these cells have food, one bit each."""
     bits = 0
@@ -240,7 +230,7 @@ class FoodSearch:
     def choices(self) -> np.ndarray:
         """By slot, the actions that begin a shortest path to food, one bit each.
 
-        Where no food is in reach, they are those that lead into no other forager.
+        Where no food is in reach, they are those that lead into no other forager or heavy food.
         """
         s = self._worlds.state
         out = np.zeros(len(s.cell), np.uint16)

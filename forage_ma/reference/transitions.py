@@ -33,8 +33,9 @@ _UNDERSTOOD = frozenset((
     "max_cycles", "respawn_food", "static_food", "respawn_delay", "fitness_nomove",
     "fitness_blocked", "fitness_staffed", "fitness_moved", "fitness_food", "fitness_dead",
     "initial_energy", "energy_food", "energy_nomove", "energy_blocked", "energy_staffed",
-    "energy_moved", "drop_agents", "end_on_food", "soft_obstacles", "graze", "reward",
-    "team_reward", "observe", "sight", "history", "one_hot",
+    "energy_moved", "heavy_crew", "fitness_heavy", "fitness_lone", "energy_heavy",
+    "drop_agents", "end_on_food", "soft_obstacles", "graze", "reward", "team_reward",
+    "observe", "sight", "history", "one_hot",
 ))  # fmt: skip
 
 
@@ -42,7 +43,7 @@ def why_unsolvable(config: WorldConfig) -> str | None:
     """Why the forager's cell alone does not determine what comes next, or None if it does."""
     for name, field in type(config).model_fields.items():
         if name not in _UNDERSTOOD and getattr(config, name) != field.default:
-            return f"the solver does not allow for the option {name}"
+            return f"with the option {name}, the forager's cell alone may not say what comes next"
     if config.n_agents > 1:
         return f"it has {config.n_agents} foragers, who affect each other: set n_agents to 1"
     if config.drop_agents:

@@ -20,6 +20,7 @@ SIZE = (1100, 800)
 # Pixels to a cell: the most, and the fewest that hold a sprite, a forager's number and a value.
 _LARGEST, _SPRITES, _NUMBERS, _VALUES = 72, 8, 14, 44
 _CAPTION_WIDTH, _LINE, _PAD = 520, 19, 8
+_MARKED = Outcome.BLOCKED, Outcome.STAFFED, Outcome.HEAVY, Outcome.LONE
 _UNCHANGED = 127  # the transparent colour of a GIF
 
 
@@ -81,6 +82,8 @@ class Painter:
 
         for y, x in np.argwhere(scene.cells == maps.FOOD).tolist():
             put(sprites.food(cell), x, y)
+        for y, x in np.argwhere(scene.cells == maps.HEAVY).tolist():
+            put(sprites.heavy_food(cell), x, y)
         for x, y, wait in scene.regrowing.tolist():
             grown = max(0, 1 - wait / max(scene.respawn_delay, 1))
             put(sprites.food(cell, min(int(grown * sprites.STAGES), sprites.STAGES - 1)), x, y)
@@ -92,13 +95,12 @@ class Painter:
             look, x, y = i % (3 * len(palette.SERIES)), int(scene.x[i]), int(scene.y[i])
             put(sprites.forager(cell, look, number, not scene.alive[i]), x, y)
             put(sprites.energy_bar(cell, int(energy[i])), x, y)
-        self._mark_refusals(image, scene)
+        self._mark_tries(image, scene)
         return image
 
-    def _mark_refusals(self, image: Image.Image, scene: Scene) -> None:
+    def _mark_tries(self, image: Image.Image, scene: Scene) -> None:
         """A mark on the side of the cell through which the forager tried to leave."""
-        refused = (scene.outcome == Outcome.BLOCKED) | (scene.outcome == Outcome.STAFFED)
-        for i in np.flatnonzero(refused):
+        for i in np.flatnonzero(np.isin(scene.outcome, _MARKED)):
             x, y, outcome = scene.x[i], scene.y[i], int(scene.outcome[i])
             entered = outcome == Outcome.BLOCKED and scene.cells[y, x] == maps.OBSTACLE
             dx, dy = np.multiply(DIRECTIONS[scene.direction[i]], -0.55 if entered else 0.55)
@@ -120,11 +122,12 @@ class Painter:
         def roomy(count: int, most: int) -> int:
             return max(self._cell, min(most, math.isqrt(width * height // (30 * count + 1))), 1)
 
-        y, x = np.divmod(np.flatnonzero(scene.cells == maps.FOOD), scene.cells.shape[1])
-        side = roomy(len(x), 7)
-        if side > max(self._cell, 4):
-            dots(x, y, rgb(palette.FOOD_GROUND), side + 4)
-        dots(x, y, rgb(palette.FOOD), side)
+        for code, colour in (maps.FOOD, palette.FOOD), (maps.HEAVY, palette.HEAVY):
+            y, x = np.divmod(np.flatnonzero(scene.cells == code), scene.cells.shape[1])
+            side = roomy(len(x), 7)
+            if side > max(self._cell, 4):
+                dots(x, y, rgb(palette.FOOD_GROUND), side + 4)
+            dots(x, y, rgb(colour), side)
         x, y, _ = scene.regrowing.T
         dots(x, y, rgb(palette.FOOD_GROUND), max(self._cell, 1))
         living = np.flatnonzero(scene.alive)
@@ -213,7 +216,7 @@ def _changes(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
 def _colour_table(first: Image.Image) -> Image.Image:
     """The colours of the first frame, and of the sprites that only later ones may hold."""
     side = 24
-    shown = [sprites.mark(side, Outcome.BLOCKED), sprites.mark(side, Outcome.STAFFED)]
+    shown = [sprites.heavy_food(side), *(sprites.mark(side, outcome) for outcome in _MARKED)]
     shown += [sprites.food(side), sprites.food(side, 4), sprites.energy_bar(side, 2)]
     shown += [sprites.forager(side, i, i, gone) for i in range(7) for gone in (False, True)]
     sample = Image.new("RGB", (side * len(shown), 160), palette.FREE)

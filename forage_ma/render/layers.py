@@ -25,6 +25,7 @@ from forage_ma.render.shading import shaded, short_number
 Part = tuple[slice, slice]
 _START: dict[str, Any] = {"marker": "s", "ls": "", "mfc": "none", "mec": palette.VERMILLION}
 _FOOD: dict[str, Any] = {"marker": "D", "ls": "", "mfc": palette.FOOD, "mec": palette.WHITE}
+_HEAVY = _FOOD | {"marker": "s", "mfc": palette.HEAVY}
 _ARROW = [(-9, 0.6), (2, 0.6), (2, 3), (9, 0), (2, -3), (2, -0.6), (-9, -0.6), (-9, 0.6)]
 
 
@@ -70,11 +71,12 @@ def ground(
 def food(
     axes: Axes, inches: float, cells: np.ndarray, part: Part, lift: float, size: float = 0.74
 ) -> None:
-    """Diamonds, which outgrow tiny cells, unless there are so many that they would hide the map."""
-    x, y = (np.argwhere(cells[part] == maps.FOOD)[:, ::-1] + _corner(part)).T
-    if inches >= 0.05 or len(x) <= 500:
-        points = max(72 * inches * (size - lift) / np.sqrt(2), 5 if len(x) <= 50 else 2.5)
-        axes.plot(x, y - lift, ms=points, mew=min(points / 10, 1), zorder=3, **_FOOD)
+    """Diamonds, and squares for heavy food. They outgrow tiny cells, unless there are too many."""
+    for code, style in (maps.FOOD, _FOOD), (maps.HEAVY, _HEAVY):
+        x, y = (np.argwhere(cells[part] == code)[:, ::-1] + _corner(part)).T
+        if len(x) and (inches >= 0.05 or len(x) <= 500):
+            points = max(72 * inches * (size - lift) / np.sqrt(2), 5 if len(x) <= 50 else 2.5)
+            axes.plot(x, y - lift, ms=points, mew=min(points / 10, 1), zorder=3, **style)
 
 
 def numbers(axes: Axes, inches: float, part: Part, values: np.ndarray, walked: np.ndarray) -> bool:
@@ -175,6 +177,7 @@ def keys(
     entries = [
         ((cells == maps.OBSTACLE).any(), Patch(fc=palette.OBSTACLE, label="obstacle")),
         ((cells == maps.FOOD).any(), _key("food", ms=8, **_FOOD)),
+        ((cells == maps.HEAVY).any(), _key("heavy food", ms=9, **_HEAVY)),
         (unvisited, Patch(fc=palette.FREE, ec=palette.GRID, label="not visited")),
         (path, _key("start", ms=9, mew=1.5, **_START)),
         (path, _key("path", **_band(4))),

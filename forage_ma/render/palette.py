@@ -13,6 +13,7 @@ INK = "#222222"
 FREE = "#F7F5F0"
 OBSTACLE = "#55585E"
 FOOD = GREEN
+HEAVY = "#00503A"  # a darker green, which also differs in shape
 # For foragers, and for the lines of a chart.
 SERIES = (BLUE, ORANGE, PURPLE, SKY, VERMILLION, YELLOW, BLACK)
 

@@ -1,5 +1,7 @@
 """The small pictures that frames are made of. Each is drawn large once, and then shrunk."""
 
+import cmath
+import math
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -60,6 +62,17 @@ def food(side: int, stage: int = STAGES) -> Image.Image:
     return _shrunk(image, side)
 
 
+@lru_cache(maxsize=16)
+def heavy_food(side: int) -> Image.Image:
+    """A dark block that holds two diamonds."""
+    image, draw = _canvas()
+    draw.rectangle((0, 0, _SIDE, _SIDE), palette.FOOD_GROUND)
+    draw.rounded_rectangle((8, 8, _SIDE - 8, _SIDE - 8), 40, palette.HEAVY)
+    for shift in -38, 38:
+        draw.polygon([(x + shift, y) for x, y in _diamond(42)], palette.FOOD_GROUND)
+    return _shrunk(image, side)
+
+
 def forager_colour(index: int) -> tuple[str, str]:
     """A forager's colour, and that of text on it."""
     colour = palette.SERIES[index % len(palette.SERIES)]
@@ -106,12 +119,20 @@ def energy_bar(side: int, stage: int) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def mark(side: int, outcome: int) -> Image.Image:
-    """A cross for a blocked move, and a warning triangle for a staffed one."""
+    """A cross for blocked, a triangle for staffed, a star for a heavy meal and a bar for lone."""
     image, draw = _canvas()
     if outcome == Outcome.BLOCKED:
         draw.circle((100, 100), 99, palette.WHITE)
         draw.line((45, 45, 155, 155), palette.VERMILLION, 42)
         draw.line((45, 155, 155, 45), palette.VERMILLION, 42)
+    elif outcome == Outcome.HEAVY:
+        draw.circle((100, 100), 99, palette.HEAVY)
+        points = [cmath.rect(36 if n % 2 else 88, n * math.pi / 5) for n in range(10)]
+        draw.polygon([(100 + point.imag, 102 - point.real) for point in points], palette.YELLOW)
+    elif outcome == Outcome.LONE:
+        draw.circle((100, 100), 99, palette.WHITE)
+        draw.circle((100, 100), 86, palette.VERMILLION)
+        draw.line((42, 100, 158, 100), palette.WHITE, 36)
     else:
         draw.polygon([(100, 0), (200, 190), (0, 190)], palette.INK)
         draw.polygon([(100, 34), (174, 174), (26, 174)], palette.YELLOW)

@@ -107,7 +107,7 @@ class Terminal:
 
 def _coloured(scene: Scene, fractions: np.ndarray | None, cell_width: int) -> Text:
     """Map text, with `f` for regrowing food and the last digits of its number for a forager."""
-    symbols = np.array(list(maps.SYMBOLS))[scene.cells]
+    symbols = np.array(list(maps.ALL_SYMBOLS))[scene.cells]
     symbols[scene.regrowing[:, 1], scene.regrowing[:, 0]] = "f"
     grounds = shaded(scene.cells, fractions)
     foragers = {(scene.y[i], scene.x[i]): int(i) for i in np.flatnonzero(scene.alive)}
@@ -119,6 +119,8 @@ def _coloured(scene: Scene, fractions: np.ndarray | None, cell_width: int) -> Te
             ground, ink = forager_colour(foragers[y, x])
         elif symbol in "Ff":
             ground = palette.FOOD if symbol == "F" else palette.FOOD_GROUND
+        elif symbol == "H":
+            ground, ink = palette.HEAVY, palette.WHITE
         text.append(symbol.ljust(cell_width), f"{ink} on {ground}")
         if x == symbols.shape[1] - 1:
             text.append("\n")

@@ -39,10 +39,19 @@ def worlds(draw):
     for outcome in _OUTCOMES:
         options[f"fitness_{outcome}"] = random.integers(-20, 20) / 4
         options[f"energy_{outcome}"] = random.integers(-2, 6)
+    moves = random.permutation(9)[: random.choice([1, 3, 5, 9, 9, 9])]
+    if moves.any() and random.random() < 0.4:
+        cells[(cells == "F") & (random.random(cells.shape) < 0.6)] = "H"
+        foragers = options.get("n_agents") or len(options["start_positions"])
+        crew = min(random.choice([1, 2, 2, 2, 3]), foragers, np.count_nonzero(moves))
+        options |= {"heavy_food": True, "heavy_crew": crew, "energy_heavy": random.integers(-2, 6)}
+        options |= {f"fitness_{name}": random.integers(-20, 20) / 4 for name in ("heavy", "lone")}
+    if random.random() < 0.25:
+        options["regrowth"] = random.choice([0, 0.3, 1], random.integers(1, 5))
     senses = st.sampled_from(["neighbours", "position", "energy", "last_action"])
     return WorldConfig(
         map="|".join(map("".join, cells)),
-        moves=random.permutation(9)[: random.choice([1, 3, 5, 9, 9, 9])],
+        moves=moves,
         move_order=draw(st.sampled_from(["random", "fixed"])),
         max_cycles=random.integers(1, 30),
         respawn_food=random.random() < 0.8,
@@ -81,8 +90,8 @@ def play_batch(batch, steps, seed=0):
     return [[a.tobytes() for a in (*batch.step(actions), batch.state())] for actions in rounds]
 
 
-def food_of(env):
-    """The cells with food, hidden or not, read from `state()`."""
+def food_of(env, kinds="FH"):
+    """The cells with these kinds of food, hidden or not, read from `state()`."""
     config = env.config
-    food = env.state()[: config.width * config.height].reshape(config.height, config.width)
-    return {(x, y) for y, x in np.argwhere(food).tolist()}
+    planes = env.state()[: -4 * config.n_agents - 1].reshape(-1, config.height, config.width)
+    return {(x, y) for plane, y, x in np.argwhere(planes).tolist() if "FH"[plane] in kinds}

@@ -61,7 +61,7 @@ def test_episodes_follow_the_plain_rules(config, seed):
             rewards, terminated, truncated, infos = map(by_index, results)
             assert set(infos) == plain.alive
             plain = explaining(plain, by_index(actions), rewards, infos)
-            assert plain.regrow(food_of(env))
+            assert plain.regrow(food_of(env), food_of(env, "H"))
             late = plain.time == config.max_cycles
             assert terminated == {i: i not in plain.alive for i in infos}
             assert truncated == {i: late and i in plain.alive for i in infos}
@@ -77,7 +77,8 @@ def test_food_is_conserved_and_no_two_foragers_share_a_cell(config, seed):
         _, _, terminated, _, infos = env.step(random_actions(env, random))
         meals.append(sum(info["outcome"] == forage_ma.Outcome.FOOD for info in infos.values()))
         since = max(0, len(meals) - config.respawn_delay) if config.respawn_food else 0
-        assert len(food_of(env)) + sum(meals[since:]) == config.map.count("F")
+        if not config.regrowth:
+            assert len(food_of(env, "F")) + sum(meals[since:]) == config.map.count("F")
         cells = [(info["x"], info["y"]) for agent, info in infos.items() if not terminated[agent]]
         assert len(set(cells)) == len(cells)
 

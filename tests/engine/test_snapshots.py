@@ -85,10 +85,11 @@ def test_a_damaged_snapshot_is_refused_and_changes_nothing():
     assert play(env, 30) == play(twin, 30)
 
 
-def test_a_snapshot_with_a_wrong_byte_is_refused_or_is_a_world_that_plays():
-    env, random = in_mid_episode("crowd", static_food=False), np.random.default_rng(0)
+@pytest.mark.parametrize("scenario", ["crowd", "hunt", "commons"])
+def test_a_snapshot_with_a_wrong_byte_is_refused_or_is_a_world_that_plays(scenario):
+    env, random = in_mid_episode(scenario, static_food=False), np.random.default_rng(0)
     saved, refused = env.snapshot(), 0
-    for name in [*saved.arrays] * 20:
+    for name in [name for name, array in saved.arrays.items() if array.size] * 20:
         array = saved.arrays[name].copy()
         array.view(np.uint8).flat[random.integers(array.nbytes)] ^= 1 << random.integers(8)
         try:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from forage_ma import ConfigError, Outcome, WorldConfig, world_config
@@ -20,6 +20,7 @@ def world():
 @given(worlds(), st.integers(0, 2**32))
 def test_moves_in_any_order_follow_the_plain_rules(config, seed):
     config = world_config(config, observe=["neighbours"], one_hot=False)
+    assume(not (config.heavy_food or config.regrowth))
     world, random = TurnBasedWorld(config, seed), np.random.default_rng(seed)
     starts = random.permutation(np.argwhere(world.vacancies().T))[: config.n_agents].tolist()
     plain = PlainWorld(config, list(map(tuple, starts)))

@@ -118,6 +118,8 @@ def test_a_300_by_300_map_is_solved(method):
         ({"n_agents": 1, "drop_agents": True}, "energy"),
         ({"n_agents": 1, "respawn_delay": 3}, "food changes"),
         ({"n_agents": 1, "static_food": False}, "food changes"),
+        ({"scenario": "hunt", "n_agents": 1, "heavy_crew": 1}, "the option heavy_food"),
+        ({"scenario": "commons", "n_agents": 1}, "the option regrowth"),
         ({"scenario": "textbook", "gamma": 1}, "gamma"),
         ({"scenario": "textbook", "method": "guessing"}, "value_iteration"),
     ],

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import forage_ma
 from forage_ma import ConfigError, Outcome, reference_policy
+from forage_ma.reference.foragers import references_for
 from tests.engine.plain_rules import DIRECTIONS, PlainWorld
 from tests.engine.playing import food_of, worlds
 
@@ -34,6 +35,16 @@ def first_choices(name, **options):
         ("nearest_food", {"map": "F..**F"}, [7]),
         ("nearest_food", {"map": "**OF"}, [0, 1, 2, 4, 5, 6, 7, 8]),
         ("nearest_food", {"map": "*..", "wrap": True, "moves": [0, 1, 3]}, [0, 2]),
+        ("nearest_food", {"map": "*HF|...|*..", "heavy_food": True}, [4]),
+        ("hunter", {"map": "F*H*", "heavy_food": True}, [3]),
+        ("hunter", {"map": "F*H.*", "heavy_food": True}, [0]),
+        ("hunter", {"map": "F*.*H*", "heavy_food": True}, [7]),
+        ("hunter", {"map": "*..|*H.", "heavy_food": True, "moves": [1, 3, 5, 7]}, [1]),
+        ("hunter", {"map": "H*O*H|F.O..", "heavy_food": True}, [6]),
+        ("steward", {"map": "FFF|.*.|..."}, [1]),
+        ("steward", {"map": "F.F|.*O|F.."}, [2, 6, 8]),
+        ("steward", {"map": "FFO|.*O|OO."}, [4, 7]),
+        ("steward", {"map": "F*F", "moves": [0, 3, 7]}, [0]),
     ],
     ids=[
         "random",
@@ -47,6 +58,16 @@ def first_choices(name, **options):
         "not into a forager",
         "no food in reach",
         "not into itself on a torus",
+        "around heavy food",
+        "a crew strikes",
+        "a hunter waits for its crew",
+        "the hunter left over takes light food",
+        "a hunter goes round to a side of its own",
+        "no crew can get together",
+        "a steward eats from the middle",
+        "a steward sees three foods",
+        "a steward spares two",
+        "a steward with nowhere to walk",
     ],
 )
 def test_choices_are_even_among_the_best_actions(name, options, expected):
@@ -72,6 +93,7 @@ def steps_to_food(plain, cell, origin):
 @settings(max_examples=150)
 @given(worlds(), st.integers(0, 2**32))
 def test_nearest_food_begins_a_shortest_path_and_avoids_staffed_cells(config, seed):
+    assume(not config.heavy_food)
     env = forage_ma.parallel_env(config)
     observations, infos = env.reset(seed)
     policy = reference_policy("nearest_food", env, seed)
@@ -89,6 +111,22 @@ def test_nearest_food_begins_a_shortest_path_and_avoids_staffed_cells(config, se
             }
             assert not distances or distances[action] == min(distances.values())
         observations, *_, infos = env.step(actions)
+
+
+@settings(max_examples=150)
+@given(worlds(), st.integers(0, 2**32))
+def test_hunters_never_try_alone_if_they_have_another_action(config, seed):
+    batch = forage_ma.batch(config, n_worlds=4)
+    batch.reset(seed)
+    policy = reference_policy("hunter", batch, seed)
+    outcomes = {o for _ in range(20) for o in batch.step(policy.actions()).outcomes.ravel()}
+    assert Outcome.LONE not in outcomes or 0 not in config.moves
+
+
+def test_a_world_has_the_references_that_apply_to_it():
+    found = [references_for(forage_ma.world_config(name)) for name in ("regrow", "hunt", "commons")]
+    always = "random", "nearest_food"
+    assert found == [always, (*always, "hunter"), (*always, "steward")]
 
 
 def test_nearest_food_eats_several_times_what_random_does_on_regrow():

@@ -28,13 +28,15 @@ def plain_choices(config, scene, forager):
         return [(x % width, y % height) for x, y in cells] if config.wrap else cells
 
     first = list(enumerate(targets(*origin)))
+    first = [(action, cell) for action, cell in first if cell in staffed or ground.get(cell) != 4]
     ring, seen = {(action, cell) for action, cell in first if cell not in staffed}, {origin}
     while ring := {(a, cell) for a, cell in ring if cell not in seen and ground.get(cell)}:
         if found := {action for action, cell in ring if ground[cell] == 2}:
             return found
         seen |= {cell for _, cell in ring}
         ring = {(action, target) for action, cell in ring for target in targets(*cell)}
-    return {action for action, cell in first if config.moves[action] == 0 or cell not in staffed}
+    free = {action for action, cell in first if config.moves[action] == 0 or cell not in staffed}
+    return free or {action for action, _ in first}
 
 
 def check_play(config, seed, steps):

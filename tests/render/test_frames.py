@@ -129,3 +129,16 @@ def test_every_scenario_renders_as_an_array_of_one_shape(scenario):
 )
 def test_numbers_are_short(value, text):
     assert short_number(value) == text
+
+
+def test_heavy_food_and_the_tries_on_it_are_drawn_large_and_small():
+    start, after = played([[EAST, 7, EAST]], map="*H*.*H", heavy_food=True, respawn_food=False)
+    painter = Painter(start.cells)
+    before, now = (
+        where(painter.frame(scene), palette.HEAVY)[:, 1] // 72 for scene in (start, after)
+    )
+    assert {1, 5} <= set(before.tolist())
+    assert np.count_nonzero(now == 1) < np.count_nonzero(before == 1) / 3
+    assert len(where(painter.frame(after), palette.YELLOW)) > 0  # the stars
+    assert len(where(painter.frame(after), palette.VERMILLION)) > 0  # the lone try
+    assert len(where(Painter(start.cells, size=(24, 24)).frame(start), palette.HEAVY)) > 0

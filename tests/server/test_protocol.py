@@ -69,9 +69,11 @@ def test_the_maze_has_two_foods_and_is_all_connected():
 
 
 def test_every_scenario_is_hosted_without_episodes_and_with_all_nine_moves():
-    universe = Universe(scenario_worlds(list(SCENARIOS), {}))
+    refused = {"heavy_food", "regrowth"}
+    names = [name for name, options in SCENARIOS.items() if refused.isdisjoint(options)]
+    universe = Universe(scenario_worlds(names, {}))
     worlds = list(universe.worlds.values())[3:]
-    assert [world.house.env_name for world in worlds] == list(SCENARIOS)
+    assert [world.house.env_name for world in worlds] == names
     for world in worlds:
         agent = Talker(universe)
         agent.say(f"world load {world.id}")

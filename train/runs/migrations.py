@@ -16,12 +16,20 @@ FORMAT = 2
 # Options that came after format 1, by section or algorithm. One whose None means "as before"
 # needs no line, since a config leaves out what is None.
 ADDED_OPTIONS: dict[str, dict[str, Any]] = {
-    "world": {},
+    "world": {
+        "history": 0,
+        "regrowth": [],
+        "heavy_food": False,
+        "heavy_crew": 2,
+        "fitness_heavy": 1000,
+        "fitness_lone": 0,
+        "energy_heavy": 1000,
+    },
 }
 # Fields that came to a checkpoint's arrays of records.
 ADDED_FIELDS: dict[str, dict[str, Any]] = {}
 # Arrays that came to a checkpoint. An older run never used them, so they are as at its start.
-ADDED_ARRAYS = ("run.rng",)
+ADDED_ARRAYS = ("run.rng", "worlds.eaten_heavy")
 # What a comparison of format 1 left to its defaults.
 COMPARISON_DEFAULTS = {
     "scenarios": "regrow",

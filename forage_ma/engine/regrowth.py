@@ -1,0 +1,65 @@
+"""The rule of `regrowth`: food grows back by a chance that depends on the food around it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from forage_ma.engine.compiled import Unsigned, primitive
+from forage_ma.engine.intrinsics import eight_around
+from forage_ma.engine.rng import uniform
+from forage_ma.engine.rules import set_ground, shifted
+from forage_ma.engine.state import CELL_KINDS, EDIBLE, State
+from forage_ma.maps import FREE
+
+_BYTE_ONES = np.uint64(0x0101010101010101)
+_SPROUT = CELL_KINDS  # in a grid byte: food will be here, once every cell has had its chance
+
+
+def write_chances(rules: np.void, chances: Sequence[float]) -> None:
+    rules["regrows"] = any(chances)
+    if rules["regrows"]:
+        highest = max(chances)
+        rules["regrowth"] = np.take(chances, range(9), mode="clip") / highest
+        rules["regrowth_gap"] = 0.0 if highest == 1 else max(1 / math.log1p(-highest), -1e300)
+
+
+@primitive
+def _gap(s: State, w: int) -> Unsigned:
+    """How many cells in a row miss the highest chance: a geometric draw."""
+    gap = math.log(1.0 - uniform(s.worlds[w])) * s.rules[0].regrowth_gap
+    return np.int64(min(gap, len(s.food_cells)))
+
+
+@primitive
+def _foods_around(s: State, w: int, cell: int) -> Unsigned:
+    rules, foods = s.rules[0], np.uint64(0)
+    if not rules.wrap:  # The product's top byte is the sum of the eight.
+        around = eight_around(s.grid, w, cell, rules.stride) // np.uint64(EDIBLE) & _BYTE_ONES
+        return around * _BYTE_ONES >> np.uint64(56)
+    for direction in range(1, 9):
+        foods += np.uint64(s.grid[w, shifted(s, cell, rules.offset[direction])] & EDIBLE > 0)
+    return foods
+
+
+@primitive
+def regrow(s: State, w: int) -> None:
+    """Give each empty cell that began with food its chance, all from the same state.
+
+    Chances are small, so it skips to the cells that pass the highest one. Each of those then
+    needs only its own share of that.
+    """
+    rules, grid = s.rules[0], s.grid[w]
+    if s.worlds[w].food == 0 and rules.regrowth[0] == 0:
+        return
+    i, first, last = _gap(s, w), len(s.food_cells), 0
+    while i < len(s.food_cells):
+        cell = s.food_cells[np.uint64(i)]
+        foods = _foods_around(s, w, cell)
+        if uniform(s.worlds[w]) < rules.regrowth[foods] * (grid[cell] == FREE):
+            grid[cell] |= _SPROUT
+            first, last = min(first, i), i
+        i += 1 + _gap(s, w)
+    for cell in s.food_cells[first : last + 1]:
+        if grid[cell] & _SPROUT:
+            set_ground(s, w, cell, s.terrain[cell])
