@@ -7,7 +7,7 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 import forage_ma
-from forage_ma.envs.sb3 import LifeMonitor
+from forage_ma import LifeMonitor
 
 
 def make_model(scenario, seed=0, n_worlds=16, **options):

@@ -31,6 +31,8 @@ def _check_senses(world: WorldConfig) -> None:
     wanted: list[str] = [f"its {sense}" for sense in world.observe if sense != "neighbours"]
     if "neighbours" in world.observe and world.sight > 1:
         wanted.append(f"{world.sight} rings of neighbours")
+    if world.history:
+        wanted.append("its earlier observations")
     if wanted:
         raise ConfigError(
             f"this policy observes {' and '.join(wanted)}, but a server shows a forager only its "

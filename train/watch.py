@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from forage_ma import Outcome
-from forage_ma.engine_api import Scene, Worlds, checked_count
+from forage_ma.engine_api import Scene, Worlds, checked_count, is_meal
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.limits import MAX_CYCLES
@@ -67,7 +66,7 @@ class Replay:
         total = food = 0.0
         for played in play(self._seating, worlds, episode_seed(number), self._greedy):
             total += worlds.rewards[played].sum() / seats
-            food += np.count_nonzero(worlds.outcomes[played] == Outcome.FOOD) / seats
+            food += np.count_nonzero(is_meal(worlds.outcomes[played])) / seats
             scene = worlds.scene()
             over = scene.time == policy.world.max_cycles or not scene.alive[:seats].any()
             figures = f"steps {scene.time}   return {total:.1f}   food {food:.1f}{whose}"

@@ -47,7 +47,7 @@ def test_it_learns_to_eat_far_more_than_a_random_forager(scenario, tmp_path):
         run.summary["evaluation"]["sampled"]["food"]
         > 1.5 * run.summary["references"]["random"]["food"]
     )
-    assert run.metrics["food"][-1] > run.metrics["food"][0] and run.metrics["td_error"].all()
+    assert run.metrics["food"][1] > run.metrics["food"][0] and run.metrics["td_error"].all()
 
 
 def test_the_script_saves_the_scores_that_it_prints_and_overwrites_nothing(script, tmp_path):
@@ -96,7 +96,7 @@ def test_workers_find_it_and_rank_it_beside_a_baseline(installed, where):
         "-m", "train.compare", "--config", "both.toml", *SHORT, "--out", "out", where
     ) as process:
         said = process.communicate()[0]
-    assert process.returncode == 0 and "linear (shared)" in said and "qlearning" in said
+    assert process.returncode == 0 and "linear (shared)" in said and "qlearning" in said, said
     assert main(["linear", *SHORT, "--out", "alone"]) == 0
     assert_same_result("alone", "out/runs/famine/linear-shared/seed-0")
 

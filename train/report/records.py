@@ -25,8 +25,8 @@ EXTRAS = {
     "heavy_meals": "Heavy meals are per forager and episode.",
     "lone_tries": "Lone tries are moves onto heavy food with too few others.",
     "food_left": "Food left is what remains when an episode ends.",
-    "equality": "Equality is 1 if all foragers fare alike.",
-    "sustainability": "Sustainability is higher the later in an episode food is eaten.",
+    "equality": "Equality is 1 less the Gini coefficient.",
+    "sustainability": "Sustainability is the mean step at which a forager eats.",
 }
 CURVE = ["steps", "seconds", "return", "food", "success_rate"]
 UNSTATED = "not stated"

@@ -30,6 +30,13 @@ _SHOWN = {
     "entropy": "entropy {:.2f}",
     "generality": "wildcards {:.0%}",
 }
+_EXTRAS = {
+    "heavy_meals": "heavy\nmeals",
+    "lone_tries": "lone\ntries",
+    "equality": "equality",
+    "food_left": "food\nleft",
+    "sustainability": "mean step\nof meals",
+}
 
 
 def console() -> Console:
@@ -114,9 +121,17 @@ def print_results(label: str, summary: dict[str, Any]) -> None:
     rows = {f"{label}, {play}": scores for play, scores in summary["evaluation"].items()}
     rows |= summary["references"]
     best = best_reference(summary["references"])
+    extras = [name for name in _EXTRAS if name in rows[best]]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("")
-    for heading in "return", "food", "score", "steps", "survival":
+    for heading in (
+        "return",
+        "food",
+        "score",
+        "steps",
+        "survival",
+        *(_EXTRAS[name] for name in extras),
+    ):
         table.add_column(heading, justify="right")
     for name, scores in rows.items():
         table.add_row(
@@ -126,6 +141,7 @@ def print_results(label: str, summary: dict[str, Any]) -> None:
             "" if scores["score"] is None else f"{scores['score']:z.2f}",
             f"{scores['steps']:,.1f}",
             f"{scores['survival']:.0%}",
+            *("" if scores[extra] is None else f"{scores[extra]:,.2f}" for extra in extras),
         )
     print(f"\nPer forager, over {rows[best]['episodes']:,} test episodes never trained on:")
     console().print(table)

@@ -1,5 +1,6 @@
 """Test episodes. Every run is tested on the same worlds, and no training ever meets them."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -9,8 +10,8 @@ import numpy as np
 
 from forage_ma import Outcome, WorldConfig
 from forage_ma.actors import Lineup, needs_one_world
-from forage_ma.engine_api import Scene, Worlds
-from forage_ma.reference.foragers import REFERENCES
+from forage_ma.engine_api import Scene, Worlds, is_meal
+from forage_ma.reference.foragers import references_for
 from forage_ma.seeds import EVALUATION, derived_seed
 from train.runs.measures import Episodes, add_scores, measures
 from train.runs.policy import RunPolicy
@@ -19,6 +20,9 @@ from train.runs.seating import Seating, seating_of
 PLAYS = {"sampled": False, "greedy": True}
 LONGEST_TEST = 20_000  # steps, so that a world without a real time limit can be tested
 _SLOTS_AT_ONCE, _CELLS_AT_ONCE = 2**14, 2**26
+# The references' latest tests, which every run of a comparison would repeat.
+_remembered: dict[Any, dict[str, Any]] = {}
+_MOST_REMEMBERED = 64
 
 Progress = Callable[[float], None]  # told the share of the work that is done
 
@@ -68,14 +72,19 @@ def played(
         if worlds is None or worlds.n_worlds != size:
             worlds = Worlds(world, size, auto_reset=False)
         returns, counts = np.zeros(worlds.shape), np.zeros((*worlds.shape, len(Outcome)))
+        meal_times, food_left = np.zeros(worlds.shape), np.zeros(size)
         bins = np.arange(returns.size) * len(Outcome)
         steps = play(seating, worlds, episode_seed(first, seed), greedy)
-        for time, _ in enumerate(islice(steps, 1, length + 1), 1):
+        for time, moved in enumerate(islice(steps, 1, length + 1), 1):
             returns += worlds.rewards
             counts.ravel()[bins + worlds.outcomes.ravel()] += 1
+            if world.regrowth or not world.respawn_food:
+                meal_times += time * is_meal(worlds.outcomes)
+                food_left = np.where(moved.any(axis=1), worlds.state.worlds["food"], food_left)
             if progress:
                 progress((first + size * time / length) / episodes)
-        parts.append((returns, counts, worlds.state.starved.reshape(worlds.shape).copy()))
+        starved = worlds.state.starved.reshape(worlds.shape).copy()
+        parts.append((returns, counts, starved, meal_times, food_left))
     return Episodes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -88,7 +97,18 @@ def scores(
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """The measures of the scored foragers."""
-    return measures(played(seating, world, episodes, greedy, seed, progress), seating.scored)
+    scripted = all(isinstance(player, str) for player in seating.players)
+    key = (seating, world, episodes, seed, LONGEST_TEST) if scripted else None
+    if key in _remembered:
+        return copy.deepcopy(_remembered[key])
+    found = measures(
+        played(seating, world, episodes, greedy, seed, progress), world, seating.scored
+    )
+    if key:
+        if len(_remembered) == _MOST_REMEMBERED:
+            del _remembered[next(iter(_remembered))]
+        _remembered[key] = copy.deepcopy(found)
+    return found
 
 
 def results(
@@ -102,7 +122,9 @@ def results(
     if world.max_cycles > LONGEST_TEST:
         warnings.warn(f"test episodes are cut off after {LONGEST_TEST:,} steps", stacklevel=3)
     tests = [("evaluation", name, seating, greedy) for name, greedy in PLAYS.items()]
-    tests += [("references", name, seating.replaced_by(name), False) for name in REFERENCES]
+    tests += [
+        ("references", name, seating.replaced_by(name), False) for name in references_for(world)
+    ]
     found: dict[str, Any] = {"evaluation": {}, "references": {}}
     for n, (part, name, seated, greedy) in enumerate(tests):
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma import Outcome
+from forage_ma import Outcome, WorldConfig
+from forage_ma.engine_api import is_meal
 
 
 class Episodes(NamedTuple):
@@ -13,12 +14,28 @@ class Episodes(NamedTuple):
     returns: np.ndarray
     outcomes: np.ndarray  # and by outcome: how many of its moves had it
     starved: np.ndarray
+    meal_times: np.ndarray  # the sum of the steps, counted from 1, at which it ate
+    food_left: np.ndarray  # by episode alone
 
 
-def measures(episodes: Episodes, seats: int) -> dict[str, Any]:
+def measures(episodes: Episodes, world: WorldConfig, seats: int) -> dict[str, Any]:
     """Means per forager and episode, over the first `seats` foragers."""
-    returns, counts, starved = (np.ascontiguousarray(part[:, :seats]) for part in episodes)
-    food, moves = counts[..., Outcome.FOOD], counts[..., 1:].sum(axis=-1)
+    returns, counts, starved, times = (np.ascontiguousarray(x[:, :seats]) for x in episodes[:-1])
+    food, moves = (
+        counts[..., is_meal(np.arange(len(Outcome)))].sum(axis=-1),
+        counts[..., 1:].sum(axis=-1),
+    )
+    more: dict[str, float | None] = {}
+    if world.heavy_food:
+        more["heavy_meals"] = float(counts[..., Outcome.HEAVY].mean())
+        more["lone_tries"] = float(counts[..., Outcome.LONE].mean())
+    if world.heavy_food or world.regrowth:
+        more["equality"] = float(1 - gini(food).mean())
+    if world.regrowth or not world.respawn_food:
+        more["food_left"] = float(episodes.food_left.mean())
+        more["sustainability"] = (
+            float((times[food > 0] / food[food > 0]).mean()) if food.any() else None
+        )
     return {
         "return": float(returns.mean()),
         "food": float(food.mean()),
@@ -26,10 +43,11 @@ def measures(episodes: Episodes, seats: int) -> dict[str, Any]:
         "success_rate": float((food > 0).mean()),
         "survival": float(1 - starved.mean()),
         "gini": float(gini(food).mean()),
+        **more,
         "outcomes": {
             outcome.name.lower(): float(counts[..., outcome].sum() / moves.sum())
             for outcome in Outcome
-            if outcome
+            if outcome and (world.heavy_food or outcome not in (Outcome.HEAVY, Outcome.LONE))
         },
         "per_forager": {"return": returns.mean(0).tolist(), "food": food.mean(0).tolist()},
         "episodes": len(returns),

@@ -13,7 +13,7 @@ from forage_ma.actors import Player, Seats, checked_actions
 from forage_ma.engine_api import ObservationLayout, forager_name
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.maps import FOOD, OBSTACLE
-from forage_ma.reference.foragers import REFERENCES
+from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.reference.transitions import lone_views
 from forage_ma.seeds import PLAY, derived_seed, fresh_seed
 from train.runs.folder import CONFIG, OTHERS, POLICY, RunError, RunFolder
@@ -23,7 +23,7 @@ from train.runs.registry import ALGORITHMS, EXTERNAL, GROUP
 from train.runs.settings import Settings, completed
 from train.runs.state_dicts import StateDict
 
-SENSES = ("observe", "sight")  # the options that decide what an observation holds
+SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task
 _CELLS_AT_ONCE = 16_384
 
 
@@ -57,7 +57,8 @@ class RunPolicy:
     @property
     def has_memory(self) -> bool:
         """Whether it may act differently on the same cell, by how it got there."""
-        return not isinstance(self._actor, MemorylessActor)
+        remembers = self.world.history or "last_action" in self.world.observe
+        return bool(remembers) or not isinstance(self._actor, MemorylessActor)
 
     def initial_state(self, shape: tuple[int, int], seed: int) -> Any:
         return self._actor.initial_state(shape, seed)
@@ -181,6 +182,11 @@ class RunPolicy:
             ours, theirs = getattr(self.world, option), getattr(world, option)
             if ours != theirs and (option != "sight" or "neighbours" in world.observe):
                 raise ConfigError(f"{misfit}: it was trained with {option} {ours}, not {theirs}")
+        if world.heavy_food != self.world.heavy_food:
+            had = "with" if self.world.heavy_food else "without"
+            raise ConfigError(
+                f"{misfit}: it was trained {had} heavy_food, which changes what it sees"
+            )
         if "position" in world.observe and world.cells.shape != self.world.cells.shape:
             raise ConfigError(
                 f"{misfit}: it observes positions on a map of {self.world.width}×"
@@ -199,12 +205,12 @@ class RunPolicy:
 
 def co_players_of(others: str | None, folder: RunFolder | None) -> Player | None:
     """A run's co-players. Those of another run come from its own copy, once it has one."""
-    if others is None or others in REFERENCES:
+    if others is None or others in ALL_REFERENCES:
         return others
     source = folder.lender(OTHERS, others) if folder else Path(others)
     if not source.is_dir():
         raise ConfigError(
-            f"others must be {', '.join(REFERENCES)} or a run folder, and there is none at {source}"
+            f"others must be {', '.join(ALL_REFERENCES)} or a run folder, not {source}"
         )
     return load_policy(source)
 

@@ -10,7 +10,7 @@ from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError, unknown
 from forage_ma.flags import Parser
-from forage_ma.reference.foragers import REFERENCES
+from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import resolve
 from train.runs.policy import SENSES, RunPolicy, load_policy
 from train.runs.settings import reference_name
@@ -26,7 +26,7 @@ class Seating(NamedTuple):
 
 
 def add_seat_flags(parser: Parser) -> None:
-    references = ", ".join(REFERENCES)
+    references = ", ".join(ALL_REFERENCES)
     parser.add_argument(
         "--others", metavar="WHO", help=f"The co-players: a run folder, {references}."
     )
@@ -45,7 +45,7 @@ def player_of(named: Any) -> Player:
     if reference := reference_name(named):
         return reference
     if not Path(named).is_dir() and isinstance(named, str) and Path(named).name == named:
-        raise unknown("reference forager or run folder", named, REFERENCES)
+        raise unknown("reference forager or run folder", named, ALL_REFERENCES)
     return load_policy(named)
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.options import Options
-from forage_ma.reference.foragers import REFERENCES
+from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import SCENARIOS, resolve, scenario_name
 from train.runs.config_file import section
 
@@ -25,7 +25,7 @@ Layer = dict[str, Any]  # shaped like a config file
 def reference_name(typed: object) -> str | None:
     """The reference forager that a user means, if any."""
     name = typed.strip().lower().replace("-", "_") if isinstance(typed, str) else None
-    return name if name in REFERENCES else None
+    return name if name in ALL_REFERENCES else None
 
 
 def run_path(path: Any) -> Any:
@@ -183,9 +183,7 @@ def stored_settings(table: Layer) -> Settings:
     )
     world, learner = WorldConfig(**section(table, "world")), section(table, "learner")
     budget = run.steps, run.episodes, int(table["eval_episodes"])
-    return Settings(
-        scenario_name(table["scenario"]), run.seed, *budget, world, learner, table.get("init")
-    )
+    return Settings(scenario_name(table["scenario"]), run.seed, *budget, world, learner, run.init)
 
 
 def world_layer(scenario: str | WorldConfig) -> list[Layer]:

@@ -70,3 +70,11 @@ def test_the_strongest_rules_are_written_in_words(tmp_path):
     rules = (tmp_path / "rules.txt").read_text()
     assert len(re.findall(r"(?:[01#]{2} ){8}-> ", rules)) == 20
     assert re.search(r"-> (\w+) +if .*\b\1 is (food|food or forager)\b", rules)
+
+
+def test_rules_speak_of_heavy_food_and_of_what_was_sensed_before(tmp_path):
+    flags = "--scenario hunt --steps 4000 --world.history 1 --world.observe neighbours last_action"
+    assert command("zcs", tmp_path, flags) == 0
+    rules = (tmp_path / "rules.txt").read_text()
+    assert len(re.findall(r"(?:(?:[01#]{3} ){8}[01#]{4} ){2}-> ", rules)) == 4 * 20
+    assert "heavy food" in rules and "NE@-1 is" in rules and "action+1 is" in rules

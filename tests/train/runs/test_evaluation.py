@@ -146,3 +146,22 @@ def test_what_is_no_policy_or_acts_out_of_range_is_named():
         train.score(print)
     with pytest.raises(ValueError, match="forager_0 must be a whole number from 0 to 8"):
         train.score(Always(9))
+
+
+def test_a_hunt_and_a_commons_have_measures_and_references_of_their_own():
+    # Walking east: forager 0 tries the heavy food alone, and forager 1 eats at step 2.
+    hunt = {"map": "*H.|*.F", "max_cycles": 3, "respawn_food": False, "eval_episodes": 2}
+    scores = train.score(Always(3), "hunt", **hunt)
+    expected = {
+        "heavy_meals": 0,
+        "lone_tries": 1.5,
+        "equality": 0.5,
+        "food_left": 1,
+        "sustainability": 2,
+    }
+    assert {name: scores["evaluation"]["sampled"][name] for name in expected} == expected
+    for scenario, best in ("hunt", "hunter"), ("commons", "steward"):
+        references = train.score("random", scenario, eval_episodes=2)["references"]
+        assert list(references) == ["random", "nearest_food", best]
+        assert references[best]["score"] == 1 > references["nearest_food"]["score"]
+    assert references["steward"]["food_left"] > 10 > references["nearest_food"]["food_left"]

@@ -107,12 +107,12 @@ def test_only_the_policys_seats_are_scored_and_the_references_take_the_same(tabl
     assert among_rivals["food"] < among_random["evaluation"]["sampled"]["food"]
 
 
-def test_evaluate_and_watch_take_others_and_seats(table, capsys):
+def test_evaluate_and_watch_take_others_and_seats(table, tmp_path, capsys):
     flags = [str(table), "--others", "Nearest-Food", "--seats", "2", "--episodes", "1"]
     assert evaluate.main([*flags, "--json"]) == 0
     earned = json.loads(capsys.readouterr().out)["evaluation"]["sampled"]["return"]
-    assert watch.main([*flags, "--terminal"]) == 0
-    assert f"return {earned:.1f}" in capsys.readouterr().out.splitlines()[-1]
+    assert watch.main([*flags, "--gif", str(tmp_path / "a.gif")]) == 0
+    assert f"return {earned:.1f}" in capsys.readouterr().out
 
 
 def test_a_loaded_policy_steps_a_batch_of_either_form_and_act_says_so(table):

@@ -1,12 +1,14 @@
 """ZCS: options, populations, the trained policy and its rules in words. See `zcs_loop`."""
 
+import re
+from collections import Counter
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
-from forage_ma.engine_api import ENERGY_LEVELS, ObservationLayout, forager_name
+from forage_ma.engine_api import ObservationLayout, forager_name
 from forage_ma.limits import memory_for
 from train.learners.compiled import CompiledLearner, ViewActor
 from train.learners.tabular.zcs_loop import (
@@ -26,11 +28,8 @@ _WORK_AT_ONCE = 100_000_000  # steps times classifiers
 _PAIRS_AT_ONCE = 2_000_000  # views times classifiers
 _RULES_SHOWN = 20
 _COMPASS = ("stay", "N", "NE", "E", "SE", "S", "SW", "W", "NW")
-_CELLS = {
-    "00": "free", "10": "obstacle", "11": "food", "01": "forager",
-    "0#": "free or forager", "1#": "obstacle or food",
-    "#0": "free or obstacle", "#1": "food or forager",
-}  # fmt: skip
+_CELLS = {"000": "free", "010": "obstacle", "011": "food", "001": "forager", "110": "heavy food"}
+_NUMBERS = {"x": "x+1", "y": "y+1", "energy": "energy", "last_action": "action+1"}
 
 
 def _share(default: float, description: str) -> Any:
@@ -56,22 +55,32 @@ class ZCSOptions(LearnerOptions):
     reward: float = Field(1000.0, gt=0, le=1e12, description="What the largest reward counts as.")
 
 
-def _fields(world: WorldConfig) -> dict[str, list[tuple[int, int]]]:
+def _fields(layout: ObservationLayout) -> dict[str, list[tuple[int, int]]]:
     """The (word, bit) of each symbol of a condition, high bit first, by what it senses."""
-    n_neighbours, fields = ObservationLayout(world).n_neighbours, {}
-    for n in range(n_neighbours):
-        name = _COMPASS[n + 1] if n < 8 else f"neighbour {n + 1}"
-        fields[name] = [(n // 8, 8 * (n % 8) + bit) for bit in (1, 0)]
-    extras = (
-        ("x+1", "position", world.width),
-        ("y+1", "position", world.height),
-        ("energy", "energy", ENERGY_LEVELS),
-    )
-    for quarter, (name, sense, most) in enumerate(extras):
-        if sense in world.observe:
-            bits = reversed(range(most.bit_length()))
-            fields[name] = [(n_neighbours // 8, 16 * quarter + bit) for bit in bits]
+    fields, numbers = {}, Counter[int]()
+    for name, size, word, shift, age in layout.features:
+        if name == "neighbour":
+            numbers[age] += 1
+            name = _COMPASS[numbers[age]] if numbers[age] <= 8 else f"neighbour {numbers[age]}"
+        name = _NUMBERS.get(name, name) + f"@-{age}" * bool(age)
+        fields[name] = [(word, shift + bit) for bit in reversed(range((size - 1).bit_length()))]
     return fields
+
+
+def _neighbour_words(layout: ObservationLayout) -> np.ndarray:
+    words = [feature.word for feature in layout.features if feature.name == "neighbour"]
+    return np.isin(np.arange(layout.n_words), words)
+
+
+def _in_words(name: str, symbols: str) -> str:
+    if name.partition("@")[0] in _NUMBERS.values():
+        return symbols
+    kinds = [
+        kind
+        for bits, kind in _CELLS.items()
+        if re.fullmatch("0?" * (len(symbols) < 3) + symbols.replace("#", "."), bits)
+    ]
+    return " or ".join(kinds) or "no cell"
 
 
 class ClassifierActor(ViewActor):
@@ -89,8 +98,7 @@ class ClassifierActor(ViewActor):
         self._reward_scale = options.reward / largest_reward(world)
 
     def _backing(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
-        sensed, rings = views.copy(), self.layout.n_neighbours // 8
-        sensed[:, :rings] = sensor_bits(views[:, :rings])
+        sensed = np.where(_neighbour_words(self.layout), sensor_bits(views), views)
         backing = np.empty((len(views), self._votes.shape[2]))
         for p in np.unique(policy_ids):
             own = np.flatnonzero(policy_ids == p)
@@ -124,7 +132,7 @@ class ZCSLearner(CompiledLearner):
                 independent,
             ]
         )
-        self._fields = _fields(world)
+        self._fields = _fields(self.worlds.layout)
         bits = np.array([(k, 1 << bit) for f in self._fields.values() for k, bit in f], np.uint64)
         n_words, size = self.worlds.layout.n_words, options.population
         shape = world.n_agents if independent else 1, n_words, size
@@ -143,6 +151,7 @@ class ZCSLearner(CompiledLearner):
             )
         self._work = Scratch(
             bits=bits,
+            neighbours=_neighbour_words(self.worlds.layout),
             sensed=np.zeros(n_words, np.uint64),
             misses=np.zeros(size, np.uint64),
             matches=np.zeros(size, np.uint32),
@@ -180,6 +189,9 @@ class ZCSLearner(CompiledLearner):
             f"The {_RULES_SHOWN} strongest rules of each population. Copies are added up.",
             f"Conditions: {' '.join(self._fields)}. A cell is 00 free, 10 obstacle, 11 food or 01",
             "forager; a number is binary; # matches either bit.",
+            *["With heavy food a cell has a third bit in front, and 110 is heavy."]
+            * self.world.heavy_food,
+            *["@-1 marks what was sensed a step ago."] * bool(self.world.history),
         ]
         for p in range(len(self.populations.actions)):
             policy_id = forager_name(p) if self._hyper.independent else "all foragers"
@@ -206,7 +218,7 @@ class ZCSLearner(CompiledLearner):
                 for name, bits in self._fields.items()
             }
             tests = [
-                f"{name} is {bits if name in ('x+1', 'y+1', 'energy') else _CELLS[bits]}"
+                f"{name} is {_in_words(name, bits)}"
                 for name, bits in symbols.items()
                 if bits.strip("#")
             ]

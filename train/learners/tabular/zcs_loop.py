@@ -24,6 +24,7 @@ from train.runs.learner import Limit
 # Roulette wheels need positive strengths, and a world's rewards may be negative.
 WEAKEST = 1e-6
 _LOW_BITS = np.uint64(0x0101010101010101)
+_HEAVY_BITS = np.uint64(0x0404040404040404)
 _ONE = np.uint64(1)
 
 
@@ -53,6 +54,7 @@ class Hyperparameters(NamedTuple):
 
 class Scratch(NamedTuple):
     bits: np.ndarray  # (B, 2) uint64: the word and the mask of each bit of a condition, in order
+    neighbours: np.ndarray  # (K,) bool: the words that hold cells
     sensed: np.ndarray  # (K,) uint64
     misses: np.ndarray  # (N,) uint64
     matches: np.ndarray  # (N,) uint32
@@ -61,8 +63,8 @@ class Scratch(NamedTuple):
 
 
 def sensor_bits(word: Any) -> Any:
-    """Cell codes in Wilson's bits: free 00, obstacle 10, food 11, and here a forager 01."""
-    return (word >> _ONE) & _LOW_BITS | (~word & _LOW_BITS) << _ONE
+    """Cell codes in Wilson's bits: free 00, obstacle 10, food 11; a forager 01, heavy food 110."""
+    return (word >> _ONE) & _LOW_BITS | (~word & _LOW_BITS) << _ONE | word & _HEAVY_BITS
 
 
 _sensor_bits = primitive(sensor_bits)
@@ -95,12 +97,12 @@ def _spin(weights: np.ndarray, total: float, rng: Any) -> int:
 
 
 @primitive
-def _match(s: State, pops: Populations, work: Scratch, p: int, views: np.ndarray, i: int) -> int:
+def _match(pops: Populations, work: Scratch, p: int, views: np.ndarray, i: int) -> int:
     """List the classifiers that match forager `i`'s view in `work.matches`, and count them."""
     work.misses[:] = 0
     for k in range(len(work.sensed)):
         word = views[i * len(work.sensed) + k]
-        work.sensed[k] = sensed = _sensor_bits(word) if k < s.rules[0].ring_words else word
+        work.sensed[k] = sensed = _sensor_bits(word) if work.neighbours[k] else word
         for n in range(len(work.misses)):
             work.misses[n] |= (sensed ^ pops.values[p, k, n]) & pops.cares[p, k, n]
     size = np.uint64(0)
@@ -237,7 +239,7 @@ def _act(
     p = i * hyper.independent
     mean = _total(pops.strengths[p]) / len(work.matches)
     for attempt in range(2):
-        size = _match(s, pops, work, p, out.views, i)
+        size = _match(pops, work, p, out.views, i)
         action, backing, total = _vote(pops, work, p, size, rng)
         if attempt or (size and total >= hyper.phi * mean):
             break
@@ -279,7 +281,7 @@ def learn(
                 continue
             p, payoff = i * hyper.independent, hyper.reward_scale * out.rewards[i]
             if out.truncated[i]:  # A time-out pays what the next action would have.
-                size = _match(s, pops, work, p, out.final_views, i)
+                size = _match(pops, work, p, out.final_views, i)
                 payoff += hyper.gamma * _vote(pops, work, p, size, rng[0])[1]
             if payoff:
                 _pay(pops, p, i, hyper.beta * payoff)
