@@ -7,47 +7,41 @@ from pydantic import Field
 import forage_ma
 import train
 
-Widths = tuple[Annotated[int, Field(ge=1, le=4_096)], ...]
-
-
-def _net_arch(*default: int) -> Widths:
-    return Field(
-        default,
-        max_length=8,
-        description="The hidden layers of the actor, and of the critic, after any GRU.",
-        examples=["a list of up to 8 widths from 1 to 4,096"],
-    )
-
 
 class RecurrentPPOOptions(train.LearnerOptions):
     """Where Stable-Baselines3 has the option, it has the same name."""
 
-    n_slots: ClassVar[int] = 256
+    n_slots: ClassVar[int] = 512
 
     n_worlds: int | None = Field(
-        None, ge=1, le=2**24, description="Worlds at once; enough for 256 foragers."
+        None, ge=1, le=2**24, description="Worlds at once; enough for 512 foragers."
     )
     stagger: bool | None = Field(
         None, description="Spread the worlds over an episode's time; on for a budget in steps."
     )
     n_steps: int = Field(
-        32, ge=1, le=2**20, description="Steps of each world in a rollout, and of backpropagation."
+        16, ge=1, le=2**20, description="Steps of each world in a rollout, and of backpropagation."
     )
     batch_size: int = Field(
         4_096, ge=2, le=2**30, description="Samples in a minibatch, rounded to whole worlds."
     )
     n_epochs: int = Field(1, ge=1, le=1_000, description="Passes over each rollout.")
-    learning_rate: float = Field(0.003, gt=0, le=1_000, description="Adam's, at the start.")
+    learning_rate: float = Field(0.006, gt=0, le=1_000, description="Adam's, at the start.")
     learning_rate_end: float = Field(0.0, ge=0, description="What it falls to, linearly.")
-    gamma: float = Field(0.95, ge=0, le=1, description="The discount.")
-    gae_lambda: float = Field(0.9, ge=0, le=1, description="The advantage estimate's lambda.")
+    gamma: float = Field(0.97, ge=0, le=1, description="The discount.")
+    gae_lambda: float = Field(0.85, ge=0, le=1, description="The advantage estimate's lambda.")
     clip_range: float = Field(0.2, gt=0, le=1_000, description="PPO's clipping of the ratio.")
-    ent_coef: float = Field(0.03, ge=0, description="The entropy bonus, at the start.")
+    ent_coef: float = Field(0.08, ge=0, description="The entropy bonus, at the start.")
     ent_coef_end: float = Field(0.0, ge=0, description="What it falls to, linearly.")
     vf_coef: float = Field(0.5, ge=0, description="The weight of the value loss.")
     max_grad_norm: float = Field(0.5, gt=0, description="Gradients are clipped to this norm.")
     hidden_size: int = Field(64, ge=1, le=4_096, description="The width of the GRU.")
-    net_arch: Widths = _net_arch()
+    net_arch: tuple[Annotated[int, Field(ge=1, le=4_096)], ...] = Field(
+        (64,),
+        max_length=8,
+        description="The hidden layers of the actor, and of the critic, after any GRU.",
+        examples=["a list of up to 8 widths from 1 to 4,096"],
+    )
     reward_scale: float | None = Field(
         None, gt=0, description="Rewards are multiplied by this; 1 over the largest by default."
     )
@@ -72,7 +66,6 @@ class MAPPOOptions(RecurrentPPOOptions):
     n_worlds: int | None = Field(
         None, ge=1, le=2**24, description="Worlds at once; enough for 1,024 foragers."
     )
-    net_arch: Widths = _net_arch(64)
     recurrent: bool = Field(False, description="Give the foragers a GRU, as recurrent_ppo does.")
 
     @property
