@@ -17,7 +17,7 @@ from train.learners.deep.replay import Replay, StatePacker
 from train.learners.deep.torch_state import seeded
 
 NAMES = "dqn", "vdn", "qmix"
-SMALL = {"n_worlds": 4, "batch_size": 120, "sequence_length": 5, "net_arch": [8]}
+SMALL = {"n_worlds": 4, "batch_size": 120, "sequence_length": 5, "train_freq": 2, "net_arch": [8]}
 # Foragers starve at different times, whole teams die out, and others run out of time.
 HARSH = {"map": "F...|....|...F", "n_agents": 3, "initial_energy": 4, "max_cycles": 7}
 
@@ -101,6 +101,8 @@ def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_o
 def test_the_teams_value_never_falls_when_a_foragers_rises():
     with seeded(0):
         mixer, states = Mixer(6, 3, 8, 16), 20 * torch.randn(500, 6)
+        for parameter in mixer.parameters():
+            torch.nn.init.normal_(parameter)
         q_values = (5 * torch.randn(500, 3)).requires_grad_()
     (slopes,) = torch.autograd.grad(mixer(q_values, states, torch.arange(6)).sum(), q_values)
     assert slopes.min() >= 0 and slopes.std() > 1

@@ -41,6 +41,12 @@ class Mixer(nn.Module):
         self.sizes = [n_agents * embed, embed, embed, 1]
         self.encoder = nn.Linear(state_size, hypernet_embed)
         self.hypernet = nn.Linear(hypernet_embed, sum(self.sizes))
+        # Begin near VDN's mean. From random weights, the foragers' values learn much later.
+        with torch.no_grad():
+            self.hypernet.weight *= 0.1
+            biases = self.hypernet.bias.split(self.sizes)
+            for bias, value in zip(biases, (1, 0, 1 / embed, 0), strict=True):
+                bias.fill_(value)
 
     def forward(self, q_values: Tensor, states: Tensor, columns: Tensor) -> Tensor:
         """`states` holds only these columns of the whole state, whose others are zero."""
@@ -231,6 +237,7 @@ class QMIX(VDN):
     def __init__(self, training: train.Training) -> None:
         self.state_size = training.batch.state_space.shape[0]
         self.packer = StatePacker(self.state_size, training.batch.n_agents)
+        self.states = self.packer.pack(training.batch.state())
         super().__init__(training)
 
     def networks(self) -> nn.ModuleDict:
@@ -247,20 +254,23 @@ class QMIX(VDN):
         return super().update_bytes(n_samples) + rows * ends
 
     def play(self) -> Arrays:
-        states, transition = self.packer.pack(self.batch.state()), super().play()
-        return {
-            **transition,
-            "states": states,
-            "next_states": self.packer.pack(self.batch.final_state()),
-        }
+        states, transition = self.states, super().play()
+        self.states = self.packer.pack(self.batch.state())
+        next_states, timed_out = self.states.copy(), transition["truncated"].any(axis=1)
+        if timed_out.any():
+            next_states[timed_out] = self.packer.pack(self.batch.final_state()[timed_out])
+        return {**transition, "states": states, "next_states": next_states}
 
     def example_transition(self) -> Arrays:
-        states = self.packer.pack(self.batch.state())
-        return {**super().example_transition(), "states": states, "next_states": states}
+        return {**super().example_transition(), "states": self.states, "next_states": self.states}
 
     def mixed(self, networks: nn.ModuleDict, q_values: Tensor, states: np.ndarray | None) -> Tensor:
         assert states is not None
         return networks["mixer"](q_values, *map(self._tensor, self.packer.unpack(states)))
+
+    def load_state_dict(self, state_dict: Arrays) -> None:
+        super().load_state_dict(state_dict)
+        self.states = self.packer.pack(self.batch.state())
 
     def start_from(self, policy_arrays: Arrays) -> None:
         """A mixer that was made for another map or team, or is missing, starts afresh."""

@@ -74,15 +74,17 @@ def _default(name: str, value: float) -> Any:
 
 
 class VDNOptions(DQNOptions):
-    td_lambda: float = _default("td_lambda", 0.8)
-    exploration_fraction: float = _default("exploration_fraction", 0.6)
-    sequence_length: int = _default("sequence_length", 16)
+    td_lambda: float = _default("td_lambda", 0.6)
+    epsilon_end: float = _default("epsilon_end", 0.05)
+    exploration_fraction: float = _default("exploration_fraction", 0.8)
+    train_freq: int = _default("train_freq", 8)
+    target_update_interval: int = _default("target_update_interval", 4)
 
 
 class QMIXOptions(VDNOptions):
-    mixing_embed_dim: int = Field(16, ge=1, le=1_024, description="The mixer's hidden width.")
+    mixing_embed_dim: int = Field(8, ge=1, le=1_024, description="The mixer's hidden width.")
     hypernet_embed: int = Field(
-        64, ge=1, le=4_096, description="That of the network which makes the mixer's weights."
+        32, ge=1, le=4_096, description="That of the network which makes the mixer's weights."
     )
 
 
