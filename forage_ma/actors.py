@@ -16,6 +16,9 @@ class Actor(Protocol):
     """A policy for many worlds at once. Arrays are (worlds, foragers, ...).
 
     Its memory and its random stream are in `state`, which is whatever it likes.
+
+    It may also have `last_probabilities(state)`, for recordings: the (worlds, foragers, actions)
+    probabilities from which the `step` that has just given `state` drew, or None if unknown.
     """
 
     def initial_state(self, shape: tuple[int, int], seed: int) -> Any: ...
@@ -88,6 +91,16 @@ class _DictActor:
         return actions, None
 
 
+class _ReferenceActor(ReferenceForagers):
+    def last_probabilities(self, state: np.ndarray) -> np.ndarray:
+        """Equal over its choices, which stay the same until the worlds step."""
+        worlds = self._worlds
+        choices = self._script.choices() if self._script else np.zeros(worlds.shape, np.uint16)
+        bits = choices.reshape(worlds.shape)[:, self._foragers, None]
+        allowed = (bits >> np.arange(worlds.n_actions) & 1) | (bits == 0)
+        return allowed / allowed.sum(axis=-1, keepdims=True)
+
+
 def needs_one_world(player: object) -> bool:
     """Whether it is a dict policy, whose memory holds one episode at a time."""
     return isinstance(player, Policy) and not isinstance(player, Actor)
@@ -95,7 +108,7 @@ def needs_one_world(player: object) -> bool:
 
 def _seated(player: Player, seats: Seats) -> Actor:
     if isinstance(player, str):
-        return ReferenceForagers(player, seats.worlds, foragers=seats.foragers)
+        return _ReferenceActor(player, seats.worlds, foragers=seats.foragers)
     if isinstance(player, type) or not isinstance(player, Actor | Policy):
         raise ConfigError(
             "a policy has `act(observations, greedy)`, or `initial_state` and `step` as "
@@ -168,3 +181,20 @@ class Lineup:
             result = actor.step(self.states[n], seen, first[:, own], asked)
             worlds.actions[:, own] = checked_actions(actor, result, seats.alive, worlds.n_actions)
             self.states[n] = result[1]
+
+    def probabilities(self) -> np.ndarray:
+        """By (world, forager), of the moves just chosen. NaN where the actor does not tell."""
+        worlds = self.worlds
+        found = np.full(worlds.shape, np.nan)
+        for actor, state, seats in zip(self.actors, self.states, self.seats, strict=True):
+            told = actor.last_probabilities(state) if hasattr(actor, "last_probabilities") else None
+            if told is None:
+                continue
+            if np.shape(told) != (shape := (*seats.alive.shape, worlds.n_actions)):
+                raise ActorError(
+                    f"last_probabilities must give the shape {shape} (worlds, foragers, actions), "
+                    f"not {np.shape(told)}"
+                )
+            chosen = worlds.actions[:, seats.foragers, None]
+            found[:, seats.foragers] = np.take_along_axis(np.asarray(told), chosen, 2)[..., 0]
+        return found

@@ -4,11 +4,16 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from forage_ma.flags import Arguments, Parser, command, section_of
 from train import load_policy, score
+from train.report.naming import counted, listed
 from train.report.terminal import Countdown, print_results
 from train.runs.folder import RunFolder
-from train.runs.seating import add_seat_flags, player_of, world_for
+from train.runs.recording import record
+from train.runs.seating import add_seat_flags, player_of, seating_of, world_for
+from train.runs.settings import RunOptions
 
 
 @command
@@ -19,17 +24,29 @@ def main(arguments: Arguments) -> None:
     add("--episodes", "--eval-episodes", metavar="N", help="Default: as many as the run had.")
     add("--seed", default=0, metavar="N", help="Other held-out worlds than the usual ones, 0.")
     add_seat_flags(parser)
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="Print all the scores as JSON.")
+    add("--record", type=Path, metavar="FILE.npz", help="Save the episodes, and score nothing.")
+    parser.add_argument("--greedy", action="store_true", help="Record greedy play, not sampled.")
     parser.add_world(None)
     flags = parser.read(arguments)
+    if flags.greedy and not flags.record:
+        parser.error("--greedy goes with --record: a test shows both kinds of play")
     policy = load_policy(flags.run)
     world = world_for([policy], flags.scenario or policy.world, section_of(flags, "world"))
+    episodes = flags.episodes or RunFolder(flags.run).settings().eval_episodes
+    if flags.record:
+        seating = seating_of(policy, world, player_of(flags.others), flags.seats)
+        test = RunOptions(eval_episodes=episodes, seed=flags.seed)
+        arrays = record(flags.record, seating, world, test, flags.greedy, Countdown("Recording"))
+        _describe(flags.record, arrays)
+        return
     scores = score(
         policy,
         world,
         others=player_of(flags.others),
         seats=flags.seats,
-        eval_episodes=flags.episodes or RunFolder(flags.run).settings().eval_episodes,
+        eval_episodes=episodes,
         seed=flags.seed,
         progress=Countdown("Testing"),
     )
@@ -41,6 +58,14 @@ def main(arguments: Arguments) -> None:
     where = f"with {world.n_agents} on a map of {world.width}×{world.height}"
     print(f"{policy.label}, {where}{among * (seats < world.n_agents)}")
     print_results(policy.label, scores)
+
+
+def _describe(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    moves = counted(int(arrays["alive"].sum()), "transition")
+    episodes, size = counted(len(arrays["seeds"]), "episode"), path.stat().st_size / 1e6
+    print(f"Saved {moves} of {episodes} in {path} ({size:,.1f} MB)")
+    if silent := sorted({*arrays["players"][np.isnan(arrays["probabilities"]).any(axis=(0, 1))]}):
+        print(f"The probabilities of {listed(silent)} are NaN: it has no `last_probabilities`")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class MemorylessActor(ABC):
     """An `Actor` made from `probabilities`. Its run also gets arrows, values and an exact gap."""
 
     _seats: Seats | None = None
+    _last_probs: np.ndarray | None = None  # of the living, as `sample` last had them
 
     @abstractmethod
     def probabilities(
@@ -59,6 +60,16 @@ class MemorylessActor(ABC):
             actions[alive] = self.sample(state, observations[alive], foragers, greedy)
         return actions, state
 
+    def last_probabilities(self, state: np.random.Generator) -> np.ndarray | None:
+        """See `forage_ma.Actor`. It tells them only once it is seated."""
+        if self._seats is None or self._last_probs is None:
+            return None
+        alive, probs = self._seats.alive, self._last_probs
+        found = np.zeros((*alive.shape, probs.shape[1]))
+        if alive.any():
+            found[alive] = probs / probs.sum(axis=1, keepdims=True)
+        return found
+
     def sample(
         self, rng: np.random.Generator, observations: np.ndarray, foragers: np.ndarray, greedy: bool
     ) -> np.ndarray:
@@ -73,5 +84,6 @@ class MemorylessActor(ABC):
         totals = cumulative_probs[:, -1]
         if not (probs.min() >= 0 and totals.min() > 0 and np.isfinite(totals).all()):
             raise ActorError(f"{who.__name__}.probabilities gave NaN, or no probabilities")
+        self._last_probs = probs
         draws = rng.random(len(probs)) * totals
         return (cumulative_probs[:, :-1] <= draws[:, None]).sum(axis=1)

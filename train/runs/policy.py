@@ -76,6 +76,11 @@ class RunPolicy:
         self._number(forager_name(first.shape[1] - 1))
         return self._actor.step(state, self._as_trained(observations), first, greedy)
 
+    def last_probabilities(self, state: Any) -> np.ndarray | None:
+        """Those behind the last `step`, if the actor tells them. See `forage_ma.Actor`."""
+        actor = self._actor
+        return actor.last_probabilities(state) if hasattr(actor, "last_probabilities") else None
+
     def seated(self, seats: Seats) -> Self:
         self.check_fit(seats.worlds.config, int(seats.foragers.max()) + 1)
         policy = copy.copy(self)

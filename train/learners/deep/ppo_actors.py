@@ -61,6 +61,7 @@ class Memory(NamedTuple):
     hidden: np.ndarray
     last_actions: np.ndarray  # + 1
     rng: np.random.Generator
+    probs: np.ndarray | None = None  # and by action: what the last actions were drawn from
 
 
 class RecurrentActor:
@@ -94,4 +95,8 @@ class RecurrentActor:
         hidden = update * hidden + (1 - update) * np.tanh(x_n + reset * h_n)
         probs = _probabilities(mlp(self._layers, hidden), greedy)
         actions = sample(state.rng, probs.T).reshape(first.shape).astype(np.int64)
-        return actions, Memory(hidden.reshape(state.hidden.shape), actions + 1, state.rng)
+        hidden, probs = hidden.reshape(state.hidden.shape), probs.reshape(*first.shape, -1)
+        return actions, Memory(hidden, actions + 1, state.rng, probs)
+
+    def last_probabilities(self, state: Memory) -> np.ndarray | None:
+        return state.probs
