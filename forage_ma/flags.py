@@ -85,19 +85,25 @@ class Parser(argparse.ArgumentParser):
             raise unknown("flag", flag, listed or in_a_group or others)
 
     def add_options(
-        self, section: str, options: type[Options], shown: Mapping[str, Any] | None = None
+        self,
+        section: str,
+        options: type[Options],
+        shown: Mapping[str, Any] | None = None,
+        summary: str | None = None,
     ) -> None:
         """A `--section.name` flag for each option. `section_of` collects those that were given.
 
-        The help gives the values of `shown` as the defaults, or else the options' own.
+        The help gives the values of `shown` as the defaults, or else the options' own. With a
+        `summary`, it says only that.
         """
-        group = self.add_argument_group(f"{section} options")
+        group = self.add_argument_group(f"{section.replace('_', ' ')} options", summary)
         for name, field in options.model_fields.items():
             flag = f"--{section}.{name}".replace("_", "-")
             common: dict[str, Any] = {"dest": f"{section}.{name}", "default": argparse.SUPPRESS}
             value = field.default if shown is None else shown.get(name)
             default = "" if value in (None, ()) or name == "map" else f"; default {_typed(value)}"
             text = f"{field.description} ({allowed(field)}{default})".replace("%", "%%")
+            text = argparse.SUPPRESS if summary else text
             if accepts(field, bool):
                 group.add_argument(flag, nargs="?", const=True, metavar="BOOL", help=text, **common)
                 group.add_argument(
@@ -119,11 +125,15 @@ class Parser(argparse.ArgumentParser):
         by itself names it as `shown`. With neither, as for a run's own world, it gives none.
         """
         scenario = default or shown
-        names = ", ".join(SCENARIOS)
+        names = f"{', '.join(SCENARIOS)}, or a scenario's FILE.toml"
         if scenario:
             names += f"; default {scenario}, whose values are the defaults below"
         self.add_argument("--scenario", default=default, metavar="NAME", help=names)
         self.add_options("world", WorldConfig, dict(resolve(scenario)) if scenario else {})
+
+    def add_test_world(self) -> None:
+        summary = "--test-world.NAME takes any world option, to test with but not to train with."
+        self.add_options("test_world", WorldConfig, summary=summary)
 
 
 def _typed(value: object) -> str:

@@ -1,11 +1,15 @@
-"""Named sets of options. A new scenario is one entry in `SCENARIOS`."""
+"""Named sets of options. A new scenario is one entry in `SCENARIOS`, or a user's TOML file."""
 
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from forage_ma.config import WorldConfig, layered
-from forage_ma.errors import unknown
+from forage_ma.config_file import is_toml, read_config, section
+from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps import WOOD1_TILE, tiled_woods
 
 _PENALTIES = {
@@ -98,23 +102,103 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
     }
 )
 
+# What a scenario's test world lays over its training world. Each is made only when it is needed.
+TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType({})
+
+MAP_OPTIONS = "map", "map_file", "maps", "map_files"
+_FILE_KEYS = "name", "base", "world", "test_world"
+
+
+class Scenario(NamedTuple):
+    """A built-in scenario, which is its own base, or a file's two sections over one."""
+
+    name: str
+    base: str
+    world: Mapping[str, Any] = MappingProxyType({})
+    test_world: Mapping[str, Any] = MappingProxyType({})
+
+    def test_layers(self) -> list[Mapping[str, Any]]:
+        """What its test world lays over the training world. Empty if there is only one world."""
+        default = TEST_WORLDS[self.base]() if self.base in TEST_WORLDS else {}
+        return [layer for layer in (default, self.test_world) if layer]
+
+
+ScenarioLike = str | os.PathLike | WorldConfig
+
+
+def _spelling(typed: object) -> str:
+    return re.sub(r"[_ ]", "-", typed.strip().lower()) if isinstance(typed, str) else ""
+
+
+def _built_in(typed: object, kind: str) -> str:
+    if _spelling(typed) not in SCENARIOS:
+        raise unknown(kind, typed, SCENARIOS)
+    return _spelling(typed)
+
+
+def own_scenario(name: object, base: object) -> Scenario:
+    """A user's scenario, without its options."""
+    spelt = _spelling(name)
+    if not re.fullmatch(r"\w[\w-]{0,39}", spelt):
+        raise ConfigError(
+            f"a scenario's name must be 1 to 40 letters, digits and hyphens, not {quoted(name)}"
+        )
+    if spelt in SCENARIOS:
+        raise ConfigError(
+            f'{spelt} is a built-in scenario: choose another name, and say base = "{spelt}"'
+        )
+    return Scenario(spelt, _built_in(base, "base"))
+
+
+def scenario_of(typed: object) -> Scenario:
+    """The scenario that a user means: a name in any letter case, or the path of a TOML file."""
+    if not is_toml(typed):
+        name = _built_in(typed, "scenario")
+        return Scenario(name, name)
+    path = Path(typed)
+    file = read_config(path, "scenario file")
+    try:
+        if not file:
+            raise ConfigError("it is empty; a scenario file has a name, a base and [world]")
+        for key in file:
+            if key in WorldConfig.model_fields:
+                raise ConfigError(f"{key} is a world option: put it under [world]")
+            if key not in _FILE_KEYS:
+                raise unknown("key of a scenario file", key, _FILE_KEYS)
+        named = own_scenario(file.get("name", path.stem), file.get("base", "wood1"))
+        scenario = named._replace(
+            world=section(file, "world"), test_world=section(file, "test_world")
+        )
+        # Built here, so that a bad option is told with the name of its file.
+        for_test(resolve(scenario), scenario.test_world)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return scenario
+
 
 def scenario_name(typed: object) -> str:
-    """The scenario that a user means, whatever the letter case."""
-    name = typed.strip().lower().replace("_", "-") if isinstance(typed, str) else ""
-    if name not in SCENARIOS:
-        raise unknown("scenario", typed, SCENARIOS)
-    return name
+    return scenario_of(typed).name
 
 
-def resolve(scenario: str | WorldConfig, *layers: Mapping[str, Any]) -> WorldConfig:
+def resolve(scenario: ScenarioLike | Scenario, *layers: Mapping[str, Any]) -> WorldConfig:
     """A scenario or a config, with layers of options over it."""
-    if not isinstance(scenario, WorldConfig):
-        return layered(SCENARIOS[scenario_name(scenario)], *layers)
-    # Checked afresh even without layers, because pydantic's `model_copy` checks nothing.
-    return layered(dict(scenario), *layers)
+    if isinstance(scenario, WorldConfig):
+        # Checked afresh even without layers, because pydantic's `model_copy` checks nothing.
+        return layered(dict(scenario), *layers)
+    found = scenario if isinstance(scenario, Scenario) else scenario_of(scenario)
+    if found.world:
+        return resolve(layered(SCENARIOS[found.base], found.world), *layers)
+    return layered(SCENARIOS[found.base], *layers)
 
 
-def world_config(scenario: str | WorldConfig = "wood1", **options: Any) -> WorldConfig:
+def for_test(world: WorldConfig, *layers: Mapping[str, Any]) -> WorldConfig:
+    """The test world that these layers make of a training world."""
+    try:
+        return resolve(world, *layers) if any(layers) else world
+    except ConfigError as error:
+        raise ConfigError(f"the test world: {error}") from None
+
+
+def world_config(scenario: ScenarioLike = "wood1", **options: Any) -> WorldConfig:
     """The config that every factory builds from these arguments."""
     return resolve(scenario, options)

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from forage_ma.config import WorldConfig
+from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.scenarios import resolve
 from train.report.publishing import check_destination, publish
 from train.report.records import Record, find_runs, read_runs
-from train.runs.config_file import read_config
 from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS
 from train.runs.signals import Interrupted, Signals

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma import WorldConfig
+from forage_ma.scenarios import ScenarioLike
 from train.report.watchers import PictureWatcher
 from train.runs.folder import RunFolder
 from train.runs.learner import Algorithm
@@ -44,13 +44,14 @@ class FinishedRun:
 
 def fit(
     algorithm: str | Algorithm,
-    scenario: str | WorldConfig | None = None,
+    scenario: ScenarioLike | None = None,
     *,
     steps: int | None = None,
     episodes: int | None = None,
     seed: int | None = None,
     out: str | os.PathLike | None = None,
     world: Mapping[str, Any] | None = None,
+    test_world: Mapping[str, Any] | None = None,
     learner: Mapping[str, Any] | None = None,
     eval_episodes: int | None = None,
     init: str | os.PathLike | None = None,
@@ -61,12 +62,17 @@ def fit(
 ) -> FinishedRun:
     """Train and test one run, as the command of that algorithm does, but without printing.
 
-    The keywords are the command's flags and have its defaults. `world` and `learner` hold the
-    options. Without `out`, the run gets a new folder in `results/runs`.
+    The keywords are the command's flags and have its defaults. `world`, `test_world` and
+    `learner` hold the options. Without `out`, the run gets a new folder in `results/runs`.
     """
     found = ALGORITHMS.find(algorithm)
-    given = {"steps": steps, "episodes": episodes, "seed": seed, "eval_episodes": eval_episodes}
-    given |= {"init": init, "world": world, "learner": learner}  # type: ignore[dict-item]
+    given: dict[str, Any] = {
+        "steps": steps,
+        "episodes": episodes,
+        "seed": seed,
+        "eval_episodes": eval_episodes,
+    }
+    given |= {"init": init, "world": world, "test_world": test_world, "learner": learner}
     layers = [] if scenario is None else world_layer(scenario)
     layers.append({name: value for name, value in given.items() if value is not None})
     folder = None if out is None else RunFolder(out)

@@ -16,6 +16,7 @@ def load_results(folder: str | os.PathLike) -> list[dict[str, Any]]:
 
     Sampled play has the plain names (`score`, `return`, `food`), and the others a prefix
     (`greedy_food`, `random_food`). Options are `world.sight`, `learner.gamma` and so on.
+    They are the test world's scores; a run that has one also has `training_score` and the like.
     A run that is unfinished or damaged is left out, with a warning.
     """
     rows = []
@@ -30,12 +31,20 @@ def load_results(folder: str | os.PathLike) -> list[dict[str, Any]]:
 def _row(folder: RunFolder) -> dict[str, Any]:
     summary, settings = folder.summary(), folder.settings()
     row = {"folder": str(folder.path)} | {name: summary.get(name) for name in _ABOUT}
-    for player, test in (summary["evaluation"] | summary["references"]).items():
+    row |= _columns(summary)
+    if "training_world" in summary:
+        row |= {f"training_{n}": x for n, x in _columns(summary["training_world"]).items()}
+    options = {name: value for name, value in settings.flat().items() if "." in name}
+    return row | {"init": settings.init} | options
+
+
+def _columns(tests: dict[str, Any]) -> dict[str, Any]:
+    row = {}
+    for player, test in (tests["evaluation"] | tests["references"]).items():
         prefix = "" if player == "sampled" else f"{player}_"
         for name, value in test.items():
             if not isinstance(value, dict):
                 # `steps` is the training's, and `episodes` would be taken for it.
                 column = {"steps": "episode_steps", "episodes": "eval_episodes"}.get(name, name)
                 row[prefix + column] = value
-    options = {name: value for name, value in settings.flat().items() if "." in name}
-    return row | {"init": settings.init} | options
+    return row

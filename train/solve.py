@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import forage_ma
+from forage_ma.config_file import read_config, section
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.reference.exact import METHODS, Solution
-from forage_ma.scenarios import resolve, scenario_name
-from train.runs.config_file import read_config, section
+from forage_ma.scenarios import resolve
 from train.runs.folder import RUNS, new_folder, writing
-from train.runs.settings import check_names
+from train.runs.settings import check_names, scenario_in
 
 _DEFAULT = "textbook"
 _MOST_SHOWN = 14  # cells a side, for values in the terminal
@@ -32,16 +32,18 @@ def main(arguments: Arguments) -> None:
     flags = parser.read(arguments)
     file = read_config(flags.config) if flags.config else {}
     check_names(file)
-    named = flags.scenario or file.get("scenario")
-    scenario = scenario_name(_DEFAULT if named is None else named)
+    named = {"scenario": flags.scenario} if flags.scenario else {}
+    scenario = scenario_in({"scenario": _DEFAULT}, file, named)
     world = resolve(scenario, section(file, "world"), section_of(flags, "world"))
     solution = forage_ma.solve(world, gamma=flags.gamma, method=flags.method)
     rounds = f"{solution.iterations:,} round{'s' * (solution.iterations > 1)}"
     method = flags.method.replace("_", " ")
-    print(f"{scenario}, {world.width}×{world.height}, moves {', '.join(map(str, world.moves))}")
+    print(
+        f"{scenario.name}, {world.width}×{world.height}, moves {', '.join(map(str, world.moves))}"
+    )
     print(f"Solved at gamma {flags.gamma:g} by {method}, in {rounds}")
     _describe(solution)
-    out = flags.out or new_folder(RUNS, f"solve-{scenario}")
+    out = flags.out or new_folder(RUNS, f"solve-{scenario.name}")
     _save(solution, out, pictures=not flags.no_pictures)
     print(f"\nSaved in {out}")
 

@@ -8,20 +8,21 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.options import allowed
-from forage_ma.scenarios import SCENARIOS, scenario_name
+from forage_ma.scenarios import SCENARIOS
 from train.report.terminal import ProgressWatcher, print_results
 from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher
-from train.runs.config_file import section
 from train.runs.folder import META, RUNS, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, Watcher
 from train.runs.registry import ALGORITHMS, BUILT_IN
-from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions
+from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions, scenario_in
 from train.runs.signals import Interrupted, Signals
 from train.runs.starting import config_layer, new_run_folder, settings_for
+from train.runs.worlds import WORLDS
 
 _SET_BY_SCENARIOS = {name for options in SCENARIOS.values() for name in options}
 
@@ -57,6 +58,7 @@ def _parser(algorithm: Algorithm, description: str | None) -> Parser:
     add("--live", action="store_true", help="Show the curves and the heatmap while training.")
     add("--tensorboard", action="store_true", help="Log the metrics for TensorBoard too.")
     parser.add_world(None, shown=DEFAULT_SCENARIO)
+    parser.add_test_world()
     parser.add_options("learner", algorithm.options)
     parser.epilog = f"The default scenario is {DEFAULT_SCENARIO}."
     return parser
@@ -65,14 +67,12 @@ def _parser(algorithm: Algorithm, description: str | None) -> Parser:
 def _layers(flags: argparse.Namespace) -> list[Layer]:
     names = "scenario", *RunOptions.model_fields
     given = {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
-    given |= {name: part for name in ("world", "learner") if (part := section_of(flags, name))}
+    given |= {name: part for name in (*WORLDS, "learner") if (part := section_of(flags, name))}
     if not flags.config:
         return [given]
     file = config_layer(flags.config)
     if flags.scenario and section(file, "world").keys() >= _SET_BY_SCENARIOS:
-        named, own = (
-            scenario_name(layer.get("scenario", flags.scenario)) for layer in (given, file)
-        )
+        named, own = scenario_in(given).name, scenario_in(given, file).name
         if named != own:
             raise ConfigError(
                 f"{flags.config} spells out the whole world of {own}, so --scenario {named} would "

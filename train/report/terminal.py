@@ -117,7 +117,17 @@ class ProgressWatcher(Watcher):
 
 
 def print_results(label: str, summary: dict[str, Any]) -> None:
-    """Sampled and greedy play beside the references, and the gap to the optimum if known."""
+    """The tests, the training world's first, and the gap to the optimum if known."""
+    if training := summary.get("training_world"):
+        _print_tests(label, training, "In the training world, per forager")
+    _print_tests(label, summary, "In the test world, per forager" if training else "Per forager")
+    exact = summary.get("optimum")
+    if exact:
+        _print_optimum(exact)
+
+
+def _print_tests(label: str, summary: dict[str, Any], opening: str) -> None:
+    """Sampled and greedy play beside the references."""
     rows = {f"{label}, {play}": scores for play, scores in summary["evaluation"].items()}
     rows |= summary["references"]
     best = best_reference(summary["references"])
@@ -143,17 +153,18 @@ def print_results(label: str, summary: dict[str, Any]) -> None:
             f"{scores['survival']:.0%}",
             *("" if scores[extra] is None else f"{scores[extra]:,.2f}" for extra in extras),
         )
-    print(f"\nPer forager, over {rows[best]['episodes']:,} test episodes never trained on:")
+    print(f"\n{opening}, over {rows[best]['episodes']:,} test episodes never trained on:")
     console().print(table)
     print(f"A score is the return, from 0 for random to 1 for {best}.")
-    exact = summary.get("optimum")
-    if exact:
-        print(f"\nExact optimum: {_exactly(exact)}")
-        if exact.get("memory_steps") and exact["memory_steps"] > exact["steps"] + 1e-9:
-            print(f"With these senses and a perfect memory: {exact['memory_steps']:.5g} steps")
-        for play in "greedy", "sampled":
-            gap = max(0.0, exact[play]["return_gap"])
-            print(f"{play.capitalize()} test: {_exactly(exact[play])} (gap {gap:,.2f})")
+
+
+def _print_optimum(exact: dict[str, Any]) -> None:
+    print(f"\nExact optimum: {_exactly(exact)}")
+    if exact.get("memory_steps") and exact["memory_steps"] > exact["steps"] + 1e-9:
+        print(f"With these senses and a perfect memory: {exact['memory_steps']:.5g} steps")
+    for play in "greedy", "sampled":
+        gap = max(0.0, exact[play]["return_gap"])
+        print(f"{play.capitalize()} test: {_exactly(exact[play])} (gap {gap:,.2f})")
 
 
 def _exactly(result: dict[str, Any]) -> str:

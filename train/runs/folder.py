@@ -23,8 +23,8 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 import forage_ma
+from forage_ma.config_file import read_config
 from forage_ma.errors import ForageError
-from train.runs.config_file import read_config
 from train.runs.measures import add_scores
 from train.runs.migrations import FORMAT, check_whole, keys_of, upgraded_config
 from train.runs.settings import Settings, reference_name, stored_settings
@@ -50,7 +50,12 @@ class _Scores(BaseModel):
     outcomes: dict[str, float]
 
 
-class _Summary(BaseModel):
+class _Tests(BaseModel):
+    evaluation: dict[str, _Scores]
+    references: dict[str, _Scores]
+
+
+class _Summary(_Tests):
     """The part of `summary.json` that other commands rely on."""
 
     algorithm: str
@@ -59,8 +64,7 @@ class _Summary(BaseModel):
     seed: int
     steps: int
     seconds: float
-    evaluation: dict[str, _Scores]
-    references: dict[str, _Scores]
+    training_world: _Tests | None = None
 
 
 def borrowed(settings: Settings) -> dict[str, str]:
@@ -225,12 +229,13 @@ class RunFolder:
         with self.reading(SUMMARY) as path:
             summary: dict[str, Any] = json.loads(path.read_bytes())
             _Summary.model_validate(summary, strict=True)
-            for scores in (
-                *(summary["evaluation"][play] for play in ("sampled", "greedy")),
-                *(summary["references"][name] for name in ("random", "nearest_food")),
-            ):
-                float(scores["return"])
-            add_scores(summary)
+            for tests in filter(None, [summary, summary.get("training_world")]):
+                for scores in (
+                    *(tests["evaluation"][play] for play in ("sampled", "greedy")),
+                    *(tests["references"][name] for name in ("random", "nearest_food")),
+                ):
+                    float(scores["return"])
+                add_scores(tests)
             return summary
 
     def metrics(self) -> dict[str, np.ndarray]:

@@ -26,7 +26,7 @@ from train.runs.history import STRETCHES, History
 from train.runs.learner import Algorithm, Limit, Training
 from train.runs.migrations import upgraded_checkpoint, upgraded_config
 from train.runs.policy import RunPolicy, co_players_of, load_policy
-from train.runs.scoring import score
+from train.runs.scoring import run_scores
 from train.runs.settings import Settings, completed, stored_settings
 from train.runs.signals import Interrupted, Signals
 from train.runs.state_dicts import StateDict, part_of, prefixed
@@ -92,6 +92,8 @@ class Run:
             algorithm.options(**settings.learner),
             co_players_of(settings.others, folder),
         )
+        if isinstance(others, RunPolicy) and settings.test_world:
+            others.check_fit(settings.test_world, settings.test_world.n_agents)
         self.training = Training(settings, options, device, algorithm.keep_final_state, others)
         # One thread for matrix products, so that results do not depend on the number of cores.
         with threadpool_limits(1):
@@ -253,7 +255,6 @@ class Run:
             for watcher in watchers:
                 watcher.testing(share)
 
-        episodes = settings.eval_episodes
         summary = {
             "algorithm": self.algorithm.name,
             "label": self.label,
@@ -268,7 +269,7 @@ class Run:
                 "food_found": totals.food,
                 "success_rate": totals.lives_fed / totals.lives if totals.lives else None,
             },
-        } | score(self.policy(), settings.world, eval_episodes=episodes, progress=progress)
+        } | run_scores(self.policy(), settings, progress)
         for watcher in watchers:
             watcher.finish(self)
         # Last, because a summary is what marks a run as finished.

@@ -7,6 +7,8 @@ import numpy as np
 from forage_ma import Outcome, WorldConfig
 from forage_ma.engine_api import is_meal
 
+TESTS = "evaluation", "references"  # the parts of a summary, and of its `training_world`
+
 
 class Episodes(NamedTuple):
     """Each by (episode, forager)."""

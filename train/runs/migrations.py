@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from train.runs.config_file import section, tidy_name
+from forage_ma.config_file import section, tidy_name
 
 FORMAT = 2
 
@@ -81,10 +81,9 @@ def check_whole(table: dict[str, Any], meta: Mapping[str, Any]) -> None:
 
 
 def upgraded_config(table: dict[str, Any], algorithm: str) -> dict[str, Any]:
-    return table | {
-        "world": ADDED_OPTIONS["world"] | section(table, "world"),
-        "learner": ADDED_OPTIONS.get(algorithm, {}) | section(table, "learner"),
-    }
+    added = {"world": ADDED_OPTIONS["world"], "learner": ADDED_OPTIONS.get(algorithm, {})}
+    added |= {"test_world": added["world"]} if "test_world" in table else {}
+    return table | {name: options | section(table, name) for name, options in added.items()}
 
 
 def upgraded_checkpoint(

@@ -22,8 +22,8 @@ from train.runs.memoryless import MemorylessActor
 from train.runs.registry import ALGORITHMS, EXTERNAL, GROUP
 from train.runs.settings import Settings, completed
 from train.runs.state_dicts import StateDict
+from train.runs.worlds import check_fit
 
-SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task
 _CELLS_AT_ONCE = 16_384
 
 
@@ -42,6 +42,7 @@ class RunPolicy:
         self.algorithm, self.sharing = algorithm.name, settings.sharing
         self.label = f"{self.algorithm} ({self.sharing})"
         self.world: WorldConfig = settings.world
+        self.test_world: WorldConfig = settings.tested_in  # `world`, unless the run had another
         # The co-players of a forager that was trained alone: a reference's name or a run's path.
         self.others: str | None = settings.others
         self._actor = algorithm.actor(self.world, algorithm.options(**settings.learner), arrays)
@@ -177,31 +178,14 @@ class RunPolicy:
         """This policy for another world, if it can play there."""
         self.check_fit(world, world.n_agents)
         moved = copy.copy(self)
-        moved.world, moved._rng, moved._memories = world, copy.deepcopy(self._rng), {}
+        moved.world = moved.test_world = world
+        moved._rng, moved._memories = copy.deepcopy(self._rng), {}
         return moved
 
     def check_fit(self, world: WorldConfig, n_seats: int) -> None:
         """Raise `ConfigError` unless it can play the first `n_seats` foragers of `world`."""
-        misfit = f"the policy {self.label} does not fit"
-        for option in *SENSES, "moves":
-            ours, theirs = getattr(self.world, option), getattr(world, option)
-            if ours != theirs and (option != "sight" or "neighbours" in world.observe):
-                raise ConfigError(f"{misfit}: it was trained with {option} {ours}, not {theirs}")
-        if world.heavy_food != self.world.heavy_food:
-            had = "with" if self.world.heavy_food else "without"
-            raise ConfigError(
-                f"{misfit}: it was trained {had} heavy_food, which changes what it sees"
-            )
-        if "position" in world.observe and world.cells.shape != self.world.cells.shape:
-            raise ConfigError(
-                f"{misfit}: it observes positions on a map of {self.world.width}×"
-                f"{self.world.height} cells, not {world.width}×{world.height}"
-            )
-        if self.sharing == "independent" and n_seats > self._n_policies:
-            raise ConfigError(
-                f"{misfit}: it is independent, one each for {self._n_policies} foragers, so "
-                f"n_agents must be from 1 to {self._n_policies}, not {world.n_agents}"
-            )
+        trained = self.world.model_copy(update={"n_agents": self._n_policies})
+        check_fit(f"the policy {self.label} does not fit", trained, self.sharing, world, n_seats)
 
     def co_players(self) -> Player | None:
         """`others`, ready to play."""

@@ -7,16 +7,23 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import Field
 
-from forage_ma import WorldConfig
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.options import Options
+from forage_ma.scenarios import ScenarioLike
 from train.runs.evaluation import Progress, results
 from train.runs.folder import SUMMARY, RunError, RunFolder, locked
 from train.runs.history import given_columns
+from train.runs.measures import TESTS
 from train.runs.optimum import optimum
 from train.runs.registry import EXTERNAL
 from train.runs.seating import player_of, players_of, seating_of, world_for
-from train.runs.settings import RunOptions, default_eval_episodes, settings_of, world_layer
+from train.runs.settings import (
+    RunOptions,
+    Settings,
+    default_eval_episodes,
+    settings_of,
+    world_layer,
+)
 
 
 class _Claim(Options):
@@ -27,7 +34,7 @@ class _Claim(Options):
 
 def score(
     policy: Any,
-    scenario: str | WorldConfig = "regrow",
+    scenario: ScenarioLike = "regrow",
     *,
     others: Any = None,
     seats: int | Literal["all"] | None = None,
@@ -40,7 +47,8 @@ def score(
 
     `policy` and `others` are each an `Actor`, anything with `act`, a reference's name or a run
     folder. The policy takes the first `seats` seats, and only those are scored: by default all,
-    or one among `others`. A list of policies has a seat each.
+    or one among `others`. A list of policies has a seat each. A scenario that has a test
+    world is scored there, with `options` over it.
 
     `seed` 0 gives the test worlds of every run; another gives other worlds, also held out.
     `progress` is called with the share of the test that is done.
@@ -55,10 +63,26 @@ def score(
     return scored | {"optimum": optimum(seating, world, scored["evaluation"])}
 
 
+def run_scores(policy: Any, settings: Settings, progress: Progress | None = None) -> dict[str, Any]:
+    """`score` in a run's test world, with `training_world` if the run has both."""
+    worlds = list(dict.fromkeys([settings.tested_in, settings.world]))
+    scored = []
+    for n, world in enumerate(worlds):
+
+        def tell(share: float, done: int = n) -> None:
+            if progress:
+                progress((done + share) / len(worlds))
+
+        scored.append(score(policy, world, eval_episodes=settings.eval_episodes, progress=tell))
+    if settings.test_world is None:
+        return scored[0]
+    return scored[0] | {"training_world": {name: scored[-1][name] for name in TESTS}}
+
+
 def save_run(
     policy: Any,
     out: str | os.PathLike,
-    scenario: str | WorldConfig = "regrow",
+    scenario: ScenarioLike = "regrow",
     *,
     name: str,
     seed: int,
@@ -68,19 +92,20 @@ def save_run(
     eval_episodes: int | None = None,
     metrics: Any = None,
     learner: Mapping[str, Any] | None = None,
+    test_world: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a policy, and write a folder that `python -m train.compare` takes beside other runs.
 
     `name`, `seed`, `steps` and `seconds` describe its training, and `sharing` says whether the
     foragers' policy is "shared" or "independent". `metrics` is its curve, as columns or as rows
-    with `steps` and `return`, and `learner` has its options. Returns the summary.
+    with `steps` and `return`, and `learner` has its options. `test_world` has the world options
+    that only the test has. Returns the summary.
     """
     claim, folder = _Claim(name=name, seconds=seconds, sharing=sharing), RunFolder(out)
     top = {"seed": seed, "steps": steps, "eval_episodes": eval_episodes}
-    settings = settings_of(
-        None, *world_layer(scenario), top | {"world": options, "learner": _storable(learner)}
-    )
+    sections = {"world": options, "test_world": test_world or {}, "learner": _storable(learner)}
+    settings = settings_of(None, *world_layer(scenario), top | sections)
     columns = None if metrics is None else given_columns(metrics, steps, claim.seconds)
     with locked(folder.path):
         if folder.contents():
@@ -93,7 +118,7 @@ def save_run(
             "seed": settings.seed,
             "steps": settings.steps,
             "seconds": claim.seconds,
-        } | score(policy, settings.world, eval_episodes=settings.eval_episodes)
+        } | run_scores(policy, settings)
         folder.begin(EXTERNAL, settings)
         if columns:
             folder.write_metrics(columns)

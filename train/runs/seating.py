@@ -11,9 +11,10 @@ from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError, unknown
 from forage_ma.flags import Parser
 from forage_ma.reference.foragers import ALL_REFERENCES
-from forage_ma.scenarios import resolve
-from train.runs.policy import SENSES, RunPolicy, load_policy
+from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of
+from train.runs.policy import RunPolicy, load_policy
 from train.runs.settings import reference_name
+from train.runs.worlds import SENSES
 
 
 class Seating(NamedTuple):
@@ -57,12 +58,19 @@ def players_of(named: Any) -> Player | list[Player]:
     return [loaded[each] if isinstance(each, str | os.PathLike) else each for each in named]
 
 
-def world_for(players: Any, scenario: str | WorldConfig, options: dict[str, Any]) -> WorldConfig:
-    """The world of a test. In a scenario given by name, a trained policy keeps its own senses."""
-    trained = [player for player in players if isinstance(player, RunPolicy)]
-    if isinstance(scenario, WorldConfig) or not trained:
+def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> WorldConfig:
+    """The world of a test.
+
+    A scenario stands for its test world, where a trained policy keeps its own senses.
+    """
+    if isinstance(scenario, WorldConfig):
         return resolve(scenario, options)
-    return resolve(scenario, {name: getattr(trained[0].world, name) for name in SENSES}, options)
+    found = scenario_of(scenario)
+    trained = [player for player in players if isinstance(player, RunPolicy)]
+    senses = {name: getattr(trained[0].world, name) for name in SENSES} if trained else {}
+    if tests := found.test_layers():
+        return resolve(for_test(resolve(found), *tests), senses, options)
+    return resolve(found, senses, options)
 
 
 def seating_of(

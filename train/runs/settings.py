@@ -1,8 +1,8 @@
 """All that determines a run's result."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,16 +10,29 @@ import tomli_w
 from pydantic import Field, field_validator
 
 from forage_ma.config import WorldConfig
+from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.options import Options
 from forage_ma.reference.foragers import ALL_REFERENCES
-from forage_ma.scenarios import SCENARIOS, resolve, scenario_name
-from train.runs.config_file import section
+from forage_ma.scenarios import (
+    SCENARIOS,
+    Scenario,
+    ScenarioLike,
+    for_test,
+    own_scenario,
+    resolve,
+    scenario_of,
+)
+from train.runs.worlds import WORLDS, check_fit, file_names, last_names, world_table
 
 DEFAULT_SCENARIO = "regrow"
 DEFAULT_STEPS = 10_000_000
 
 Layer = dict[str, Any]  # shaped like a config file
+_SECTIONS = *WORLDS, "learner", "map_names"
+SCENARIO_AS_CONFIG = (
+    "name and base belong in a scenario file: give that with --scenario, not --config"
+)
 
 
 def reference_name(typed: object) -> str | None:
@@ -103,6 +116,14 @@ class Settings:
     world: WorldConfig
     learner: dict[str, Any]
     init: str | None = None
+    base: str | None = None  # of a scenario that came from a file
+    test_world: WorldConfig | None = None
+    # By section, the files that its maps came from. They only name things in reports.
+    map_names: dict[str, list[str]] = field(default_factory=dict, compare=False)
+
+    @property
+    def tested_in(self) -> WorldConfig:
+        return self.test_world or self.world
 
     @property
     def sharing(self) -> str:
@@ -114,10 +135,13 @@ class Settings:
 
     def table(self) -> dict[str, Any]:
         """The settings as a config file holds them."""
-        world = self.world.model_dump(mode="json", exclude_none=True)
-        world["map"] = self.world.map.replace("|", "\n") + "\n"
-        top = {name: value for name, value in vars(self).items() if value is not None}
-        return top | {"world": world}
+        values = {"scenario": self.scenario, "base": self.base} | vars(self)
+        values["map_names"] = self.map_names or None
+        return {
+            name: world_table(value) if name in WORLDS else value
+            for name, value in values.items()
+            if value is not None
+        }
 
     def toml(self) -> str:
         return tomli_w.dumps(self.table(), multiline_strings=True)
@@ -125,6 +149,9 @@ class Settings:
     def differences(self, other: "Settings") -> Iterator[str]:
         """Each setting in which `other` differs from these, in words."""
         ours, theirs = self.flat(), other.flat()
+        if (self.test_world is None) != (other.test_world is None):
+            yield f"the run has {'a' if self.test_world else 'no'} test world"
+            ours, theirs = (replace(each, test_world=None).flat() for each in (self, other))
         for name in ours | theirs:
             was, now = ours.get(name), theirs.get(name)
             if was != now:
@@ -132,9 +159,9 @@ class Settings:
 
     def flat(self) -> dict[str, Any]:
         """The table, with a section's names as `world.wrap`."""
-        top = self.table()
-        for name in "world", "learner":
-            top |= {f"{name}.{option}": value for option, value in top.pop(name).items()}
+        top = replace(self, map_names={}).table()
+        for name in _SECTIONS:
+            top |= {f"{name}.{option}": value for option, value in top.pop(name, {}).items()}
         return top
 
 
@@ -150,24 +177,67 @@ def settings_of(options: type[LearnerOptions] | None, *layers: Layer) -> Setting
         if "steps" in layer or "episodes" in layer:
             top.pop("steps", None)
             top.pop("episodes", None)
-        top |= {name: value for name, value in layer.items() if name not in ("world", "learner")}
+        top |= _run_options(layer)
         learner |= section(layer, "learner")
-    scenario = scenario_name(top.pop("scenario", DEFAULT_SCENARIO))
+    scenario = scenario_in(*layers)
     run = RunOptions(**top)
     if run.steps and run.episodes:
         raise ConfigError("give the budget as steps or as episodes, not both")
     world = resolve(scenario, *(section(layer, "world") for layer in layers))
+    tests = [*scenario.test_layers(), *filter(None, (section(x, "test_world") for x in layers))]
+    test_world = for_test(world, *tests) if tests else None
     settings = Settings(
-        scenario=scenario,
+        scenario=scenario.name,
         seed=run.seed,
         steps=None if run.episodes else run.steps or DEFAULT_STEPS,
         episodes=run.episodes,
-        eval_episodes=run.eval_episodes or default_eval_episodes(world),
+        eval_episodes=run.eval_episodes or default_eval_episodes(test_world or world),
         world=world,
         learner=learner,
         init=run.init,
+        base=None if scenario.base == scenario.name else scenario.base,
+        test_world=test_world,
+        map_names=_map_names(scenario, layers, bool(tests)),
     )
-    return completed(options, settings) if options else settings
+    if not options:
+        return settings
+    settings = completed(options, settings)
+    if test_world:
+        opening = "the policy would not fit the test world"
+        check_fit(opening, world, settings.sharing, test_world, test_world.n_agents)
+    return settings
+
+
+def scenario_in(*layers: Layer) -> Scenario:
+    """The last one named. A run stores a file's scenario as its name and its base."""
+    layer = next((x for x in reversed(layers) if "scenario" in x), {"scenario": DEFAULT_SCENARIO})
+    if "base" in layer:
+        return own_scenario(layer["scenario"], layer["base"])
+    return scenario_of(layer["scenario"])
+
+
+def _run_options(layer: Layer) -> Layer:
+    return {name: layer[name] for name in layer if name not in ("scenario", "base", *_SECTIONS)}
+
+
+def _stored_names(layer: Layer) -> dict[str, list[str]]:
+    names = section(layer, "map_names")
+    for each in names.values():
+        if not (isinstance(each, list) and all(isinstance(name, str) for name in each)):
+            raise ConfigError(f"map_names must hold lists of names, not {quoted(each)}")
+    return names
+
+
+def _map_names(scenario: Scenario, layers: Sequence[Layer], tested: bool) -> dict[str, list[str]]:
+    def given(part: str) -> list[list[str] | None]:
+        named = [(file_names(section(x, part)), _stored_names(x).get(part)) for x in layers]
+        return [stored if files == [] and stored else files for files, stored in named]
+
+    world = last_names([file_names(scenario.world), *given("world")])
+    test = last_names([world, *map(file_names, scenario.test_layers()), *given("test_world")])
+    return {
+        part: names for part, names in zip(WORLDS, (world, test * tested), strict=True) if names
+    }
 
 
 def completed(options: type[LearnerOptions], settings: Settings) -> Settings:
@@ -178,15 +248,23 @@ def completed(options: type[LearnerOptions], settings: Settings) -> Settings:
 
 def stored_settings(table: Layer) -> Settings:
     """The settings of a run's whole config. No scenario or default of today has a say."""
-    run = RunOptions(
-        **{name: table[name] for name in table.keys() - {"scenario", "world", "learner"}}
+    run, scenario = RunOptions(**_run_options(table)), scenario_in(table)
+    return Settings(
+        scenario=scenario.name,
+        seed=run.seed,
+        steps=run.steps,
+        episodes=run.episodes,
+        eval_episodes=int(table["eval_episodes"]),
+        world=WorldConfig(**section(table, "world")),
+        learner=section(table, "learner"),
+        init=run.init,
+        base=scenario.base if "base" in table else None,
+        test_world=WorldConfig(**section(table, "test_world")) if "test_world" in table else None,
+        map_names=_stored_names(table),
     )
-    world, learner = WorldConfig(**section(table, "world")), section(table, "learner")
-    budget = run.steps, run.episodes, int(table["eval_episodes"])
-    return Settings(scenario_name(table["scenario"]), run.seed, *budget, world, learner, run.init)
 
 
-def world_layer(scenario: str | WorldConfig) -> list[Layer]:
+def world_layer(scenario: ScenarioLike) -> list[Layer]:
     """A scenario as layers. A `WorldConfig` goes by the name of the scenario most like it."""
     if not isinstance(scenario, WorldConfig):
         return [{"scenario": scenario}]
@@ -199,14 +277,16 @@ def world_layer(scenario: str | WorldConfig) -> list[Layer]:
 
 def check_names(layer: Layer, options: type[LearnerOptions] | None = None) -> None:
     """Refuse a setting that is unknown, or in the wrong section."""
-    known = ["scenario", *RunOptions.model_fields, "world", "learner"]
+    known = ["scenario", *RunOptions.model_fields, *WORLDS, "learner"]
+    if "name" in layer or ("base" in layer and "scenario" not in layer):
+        raise ConfigError(SCENARIO_AS_CONFIG)
     for name in layer:
         if name in WorldConfig.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")
         if options is not None and name in options.model_fields:
             raise ConfigError(f"{name} is a learner option: put it under [learner]")
-        if name not in known:
+        if name not in (*known, "base", "map_names"):
             raise unknown("setting", name, known)
-    for part in ("world", "learner") if options else ("world",):
+    for part in (*WORLDS, "learner") if options else WORLDS:
         for name in section(layer, part).keys() & {"scenario", *RunOptions.model_fields}:
             raise ConfigError(f"{name} is no {part} option: put it at the top, above any section")

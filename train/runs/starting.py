@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
-from train.runs.config_file import read_config
 from train.runs.folder import CONFIG, META, RUNS, RunError, RunFolder, new_folder
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, check_folder
 from train.runs.migrations import upgraded_config
-from train.runs.policy import SENSES
 from train.runs.settings import Layer, RunOptions, Settings, settings_of
 from train.runs.tuned import tuned_settings
+from train.runs.worlds import SENSES
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
@@ -72,7 +72,13 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
     learner = table["learner"]
     if world is not table["world"] or any(x.keys() & {"world", "episodes"} for x in layers):
         learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}
-    return [{"scenario": table["scenario"], "world": world, "learner": learner}]
+    kept = {"scenario", "base"}
+    if world is table["world"]:
+        # A stored test world is whole, so it could not follow a change to the training world.
+        kept |= {"map_names"} if any("world" in x for x in layers) else {"map_names", "test_world"}
+    return [
+        {name: table[name] for name in kept & table.keys()} | {"world": world, "learner": learner}
+    ]
 
 
 def new_run_folder(run: Run) -> RunFolder:

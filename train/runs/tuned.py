@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from train.runs.config_file import section
+from forage_ma.config_file import section
 from train.runs.learner import Algorithm
 from train.runs.settings import Layer, Settings, settings_of
 

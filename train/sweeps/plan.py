@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
+from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.options import Options, accepts
 from train.report.naming import distinctions, file_name
-from train.runs.config_file import section
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS, RunOptions, Settings, settings_of
 from train.runs.tuned import tuned_settings

@@ -12,8 +12,8 @@ from typing import Any
 import tomli_w
 from joblib import cpu_count
 
+from forage_ma.config_file import read_config
 from train.report.naming import counted
-from train.runs.config_file import read_config
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked, writing
 from train.runs.loop import check_folder
 from train.runs.migrations import COMPARISON_DEFAULTS

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forage_ma import ConfigError, WorldConfig
+from forage_ma.config_file import read_config
 from tests.train.trained import command
-from train.runs.config_file import read_config
 from train.runs.folder import RunFolder
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import settings_of

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
-from train.runs.config_file import read_config
 from train.runs.settings import DEFAULT_STEPS
 from train.sweeps.plan import jobs_of, merged
 

@@ -1,10 +1,11 @@
 """Reading the TOML files that users write."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.limits import read_text
@@ -16,9 +17,9 @@ _SYNTAX = (
 )
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path, kind: str = "config file") -> dict[str, Any]:
     """The file's tables. Names lose their letter case, and paths are relative to the file."""
-    text = read_text(path, "config file").replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path, kind).replace("\r\n", "\n").replace("\r", "\n")
     try:
         return _tidied(tomllib.loads(text), path.parent)
     except ConfigError as error:
@@ -31,6 +32,13 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from None
 
 
+def is_toml(typed: object) -> TypeGuard[str | os.PathLike]:
+    """Whether a scenario is given as a file, and not by its name."""
+    return isinstance(typed, os.PathLike) or (
+        isinstance(typed, str) and typed.lower().endswith(".toml")
+    )
+
+
 def tidy_name(typed: str) -> str:
     return typed.strip().lower().replace("-", "_")
 
@@ -39,6 +47,8 @@ def _tidied(value: Any, folder: Path, name: str = "") -> Any:
     if isinstance(value, list):
         return [_tidied(item, folder, name) for item in value]
     if isinstance(value, str) and name in ("map_file", "init"):
+        return folder / value
+    if name in ("scenario", "scenarios") and is_toml(value):
         return folder / value
     if isinstance(value, str) and name == "others" and (folder / value).is_dir():
         return str(folder / value)
@@ -53,7 +63,7 @@ def _tidied(value: Any, folder: Path, name: str = "") -> Any:
     return table
 
 
-def section(layer: dict[str, Any], name: str) -> dict[str, Any]:
+def section(layer: Mapping[str, Any], name: str) -> dict[str, Any]:
     table = layer.get(name, {})
     if not isinstance(table, Mapping):
         raise ConfigError(f"{name} must be a section, [{name}], not {quoted(table)}")

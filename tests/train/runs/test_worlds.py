@@ -1,0 +1,91 @@
+"""Runs of scenario files, and runs with a test world."""
+
+import tomllib
+
+import pytest
+
+import forage_ma
+import train
+from forage_ma import scenarios
+from tests.train.trained import command
+from train.runs.folder import SUMMARY, RunFolder
+from train.runs.settings import settings_of
+
+SHORT = {"steps": 2000, "eval_episodes": 3, "pictures": False}
+SHARED = {"sharing": "shared"}
+ORCHARD = """name = "orchard"
+[world]
+map_file = "rows.txt"
+n_agents = 2
+[test_world]
+n_agents = 1
+"""
+
+
+@pytest.fixture
+def orchard(tmp_path):
+    (tmp_path / "rows.txt").write_text("F.F\n...\n")
+    (tmp_path / "orchard.toml").write_text(ORCHARD)
+    return tmp_path / "orchard.toml"
+
+
+def test_a_run_of_a_scenario_file_opens_and_resumes_with_the_file_gone(orchard, tmp_path, capsys):
+    (tmp_path / "run.toml").write_text('scenario = "orchard.toml"\nsteps = 2000')
+    out = RunFolder(tmp_path / "out")
+    assert command("qlearning", out.path, f"--config {tmp_path / 'run.toml'}") == 0
+    shown = capsys.readouterr().out
+    assert "on orchard" in shown
+    assert shown.index("In the training world") < shown.index("In the test world")
+    stored, summary = tomllib.loads((out.path / "config.toml").read_text()), out.summary()
+    assert (stored["scenario"], stored["base"]) == ("orchard", "wood1")
+    assert stored["map_names"] == {"world": ["rows.txt"], "test_world": ["rows.txt"]}
+    assert stored["test_world"] == stored["world"] | {"n_agents": 1}
+    for path in orchard, tmp_path / "rows.txt", out.path / SUMMARY:
+        path.unlink()
+    assert command("qlearning", out.path, "--resume") == 0
+    assert out.summary() == summary
+    again = train.fit("qlearning", init=out.path, out=tmp_path / "again", **SHORT)
+    assert (again.summary["scenario"], again.policy.test_world.n_agents) == ("orchard", 1)
+
+
+def test_a_scenario_file_given_as_a_config_points_to_the_right_flag(orchard, tmp_path, capsys):
+    assert command("qlearning", tmp_path / "out", f"--config {orchard}") == 2
+    assert "give that with --scenario" in capsys.readouterr().err
+
+
+def test_a_test_world_changes_the_scores_and_not_the_training(tmp_path, capsys):
+    plain = train.fit("qlearning", out=tmp_path / "a", learner=SHARED, **SHORT)
+    test = {"n_agents": 12, "fitness_food": 7}
+    run = train.fit("qlearning", out=tmp_path / "b", learner=SHARED, test_world=test, **SHORT)
+    there = train.score(plain.policy, "regrow", eval_episodes=3, **test)
+    assert "training_world" not in plain.summary
+    assert plain.policy.test_world == plain.policy.world == run.policy.world
+    for part in "evaluation", "references":
+        assert run.summary[part] == there[part] != plain.summary[part]
+        assert run.summary["training_world"][part] == plain.summary[part]
+    first, second = train.load_results(tmp_path)
+    assert second["training_score"] == first["score"] != second["score"]
+    assert second["test_world.n_agents"] == 12
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--test-world.sight 2", "would not fit the test world: it was trained with sight 1"),
+        ("--test-world.n-agents 9", "n_agents must be from 1 to 8, not 9"),
+        ("--test-world.n-agents 0", "the test world: n_agents must be"),
+    ],
+)
+def test_a_test_world_that_cannot_be_played_is_refused_first(tmp_path, capsys, flags, message):
+    assert command("qlearning", tmp_path / "out", f"--learner.sharing independent {flags}") == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_scenarios_own_test_world_lies_under_the_users(monkeypatch):
+    monkeypatch.setattr(scenarios, "TEST_WORLDS", {"crowd": lambda: {"n_agents": 2, "wrap": True}})
+    layer = {"scenario": "crowd", "world": {"sight": 2}, "test_world": {"n_agents": 3}}
+    expected = forage_ma.world_config("crowd", sight=2, n_agents=3, wrap=True)
+    assert settings_of(None, layer).test_world == expected
+    scores = train.score("random", "crowd", eval_episodes=1)
+    assert len(scores["evaluation"]["sampled"]["per_forager"]["food"]) == 2

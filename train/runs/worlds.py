@@ -1,0 +1,56 @@
+"""A run's two worlds, the one that it trains in and the one that it is tested in."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from forage_ma.config import WorldConfig
+from forage_ma.errors import ConfigError
+from forage_ma.scenarios import MAP_OPTIONS
+
+WORLDS = "world", "test_world"  # their sections
+SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task
+
+
+def world_table(world: WorldConfig) -> dict[str, Any]:
+    """The world as a config file holds it."""
+    table = world.model_dump(mode="json", exclude_none=True)
+    return table | {"map": world.map.replace("|", "\n") + "\n"}
+
+
+def file_names(layer: Mapping[str, Any]) -> list[str] | None:
+    """The names of the files that a layer's maps come from; None if it gives no map."""
+    if layer.get("map_file") is not None:
+        return [_printable(Path(layer["map_file"]).name)]
+    return [] if any(layer.get(name) for name in MAP_OPTIONS) else None
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
+def last_names(names: Iterable[list[str] | None]) -> list[str]:
+    return next((each for each in reversed(list(names)) if each is not None), [])
+
+
+def check_fit(
+    opening: str, trained: WorldConfig, sharing: str, world: WorldConfig, n_seats: int
+) -> None:
+    """Raise `ConfigError` unless a policy from `trained` can play the first seats of `world`."""
+    for option in *SENSES, "moves":
+        ours, theirs = getattr(trained, option), getattr(world, option)
+        if ours != theirs and (option != "sight" or "neighbours" in world.observe):
+            raise ConfigError(f"{opening}: it was trained with {option} {ours}, not {theirs}")
+    if world.heavy_food != trained.heavy_food:
+        had = "with" if trained.heavy_food else "without"
+        raise ConfigError(f"{opening}: it was trained {had} heavy_food, which changes what it sees")
+    if "position" in world.observe and world.cells.shape != trained.cells.shape:
+        raise ConfigError(
+            f"{opening}: it observes positions on a map of {trained.width}×{trained.height} "
+            f"cells, not {world.width}×{world.height}"
+        )
+    if sharing == "independent" and n_seats > trained.n_agents:
+        raise ConfigError(
+            f"{opening}: it is independent, one each for {trained.n_agents} foragers, so "
+            f"n_agents must be from 1 to {trained.n_agents}, not {world.n_agents}"
+        )
