@@ -48,8 +48,9 @@ class Parser(argparse.ArgumentParser):
 
     def _noting(self, add: Callable[..., argparse.Action]) -> Callable[..., argparse.Action]:
         def add_argument(*names: str, **details: Any) -> argparse.Action:
-            self._flags += [name for name in names if name.startswith("--")]
-            return add(*names, **details)
+            action = add(*names, **details)
+            self._flags += [name for name in action.option_strings if name.startswith("--")]
+            return action
 
         return add_argument
 

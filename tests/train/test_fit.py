@@ -206,13 +206,10 @@ def test_init_starts_from_the_other_runs_policy(name, tmp_path):
     fresh = train.fit(name, "crowd", steps=1, seed=1, out=tmp_path / "fresh", **QUICK)
     assert second.summary["scenario"] == "crowd" and "pretrained" in second.summary["label"]
 
-    def largest(run):
-        arrays = RunFolder(run.folder).arrays("policy.npz").values()
-        return max((array for array in arrays if array.dtype.kind == "f"), key=np.size).ravel()
-
     def distance(run):
-        size = len(largest(first))
-        return np.abs(np.resize(largest(run), size) - largest(first)).mean()
+        ours, theirs = (RunFolder(each.folder).arrays("policy.npz") for each in (first, run))
+        numbers = [name for name, array in ours.items() if array.dtype.kind == "f"]
+        return sum(np.abs(np.resize(theirs[n], ours[n].shape) - ours[n]).sum() for n in numbers)
 
     assert distance(second) < 0.2 * distance(fresh)
 
