@@ -22,7 +22,7 @@ def write_states(s: State, chosen: np.ndarray, out: np.ndarray) -> None:
     for w in range(np.uint64(len(s.worlds))):
         if not chosen[w]:
             continue
-        column = 0
+        column = np.int64(0)
         for ground in range(FOOD, (HEAVY_GROUND if rules.heavy_food else FOOD) + 1):
             for y in range(height):
                 cells, row = s.grid[w, (y + margin) * stride + margin :], out[w, column:]

@@ -150,7 +150,8 @@ class ObservationLayout:
 
     def holds(self, codes: np.ndarray) -> bool:
         """Whether these rows of codes are all in the space."""
-        return codes.shape[1:] == self.sizes.shape and ((codes >= 0) & (codes < self.sizes)).all()
+        fits = codes.shape[1:] == self.sizes.shape
+        return fits and bool(((codes >= 0) & (codes < self.sizes)).all())
 
     def indicators(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         """Views as float32 indicators; all zero where not `shown`."""

@@ -52,7 +52,7 @@ def _first_steps(
         length += np.uint64(vacant & (ways[cell] == 0))
         ways[cell] |= vacant << action
     ways[origin], found = _SETTLED, 0
-    least = np.uint32(0) if most else np.uint32(min(np.uint32(field[origin]), _FAR))
+    least: Unsigned = np.uint32(0) if most else min(np.uint32(field[origin]), np.uint32(_FAR))
     while done < length:
         ring = queue[done:length]
         for cell in ring:
@@ -101,7 +101,7 @@ def _sort_rim(s: State, steps: np.ndarray, field: np.ndarray, work: np.ndarray, 
     """Put the forgotten cells beside known ones in a bucket for each distance. Gives the last."""
     last = 0
     for cell in work[_QUEUE, :length]:
-        least = np.uint32(_FAR)
+        least: Unsigned = np.uint32(_FAR)
         for step in steps:
             least = min(least, np.uint32(field[shifted(s, cell, step)]))
         if least < _FAR:

@@ -25,7 +25,7 @@ def _meals(s: State, w: int, here: Unsigned) -> int:
     for direction in range(1, 9):
         seen += _sees_food(s, w, here, direction)
     for action in range(s.rules[0].n_actions if seen >= _PLENTY else 0):
-        direction = np.int64(s.rules[0].moves[action])
+        direction = s.rules[0].moves[action]
         beside = _sees_food(s, w, here, direction - 1) + _sees_food(s, w, here, direction + 1)
         if direction and _sees_food(s, w, here, direction) and beside >= most:
             meals, most = 1 << action | meals * (beside == most), beside
