@@ -69,7 +69,10 @@ def _cached(function: Function, **options: bool) -> Function:
     # Numba renews its cache when the function's own file changes, but not when a callee's file or
     # the bounds checks do. The name is part of the cache's key, so it carries those.
     named = list(function.__globals__.values())
-    callees = [function, *(f for f in named if inspect.isfunction(f) and f in _PRIMITIVES)]
+    callees: list[Any] = [
+        function,
+        *(f for f in named if inspect.isfunction(f) and f in _PRIMITIVES),
+    ]
     callees += [f.py_func for f in named if is_jitted(f)]
     folders = {Path(__file__).parent, *(Path(f.__code__.co_filename).parent for f in callees)}
     checked = "_checked" if cast(Any, numba.config).BOUNDSCHECK else ""

@@ -50,8 +50,8 @@ class Totals(NamedTuple):
 
 def totals_of(counts: EpisodeCounts) -> Totals:
     steps, food, episodes, sums, last, best = counts.totals.item()
-    lives, *rest = (int(sums[part]) for part in (LIVES, FOOD, MOVES, FED))
-    return Totals(steps, food, episodes, lives, float(sums[RETURN]), *rest, last, best)
+    lives, meals, moves, fed = (int(sums[part]) for part in (LIVES, FOOD, MOVES, FED))
+    return Totals(steps, food, episodes, lives, float(sums[RETURN]), meals, moves, fed, last, best)
 
 
 def new_counts(n_worlds: int, n_agents: int) -> EpisodeCounts:

@@ -31,11 +31,11 @@ def write_states(s: State, chosen: np.ndarray, out: np.ndarray) -> None:
                 column += width
         first, end = slots(s, w)
         for n in range(first, end):
-            y, x = divmod(np.int64(s.cell[n]), stride)
+            down, across = divmod(np.int64(s.cell[n]), stride)
             alive, energy = s.alive[n], max(s.energy[n], 0)
             out[w, column] = alive
-            out[w, column + 1] = alive * (x - margin) / max(width - 1, 1)
-            out[w, column + 2] = alive * (y - margin) / max(height - 1, 1)
+            out[w, column + 1] = alive * (across - margin) / max(width - 1, 1)
+            out[w, column + 2] = alive * (down - margin) / max(height - 1, 1)
             out[w, column + 3] = alive * energy / (energy + rules.initial_energy)
             column += 4
         out[w, column] = min(s.worlds[w].time / rules.max_cycles, 1.0)

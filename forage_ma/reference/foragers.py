@@ -59,11 +59,11 @@ class ReferenceForagers:
         return out[:, self._foragers], state
 
     def reseed(self, seed: int | None) -> None:
-        self._rng = self.initial_state(self._worlds.shape, seed)
+        self.dice = self.initial_state(self._worlds.shape, seed)  # the state behind `actions`
 
     def actions(self) -> np.ndarray:
         """The next actions, by (world, forager)."""
-        return self.step(self._rng, None, None)[0]
+        return self.step(self.dice, None, None)[0]
 
     def act(self, observations: Mapping[str, Any], greedy: bool = False) -> dict[str, int]:
         """The next actions of the foragers named in `observations`, in a single environment."""
