@@ -75,6 +75,7 @@ def plain_loss(name, learner, history):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_outs(name):
     options = SMALL | {"td_lambda": 0.6, "target_update_interval": 1_000, "learning_rate": 0.05}
+    options["epsilon_end"] = 1  # Random play meets every kind of ending.
     world = HARSH | {"one_hot": True}
     learner = trained(name, "famine", world, options, steps=200).learner
     batch, history, step = learner.batch, [], learner.batch.step

@@ -41,12 +41,6 @@ class Mixer(nn.Module):
         self.sizes = [n_agents * embed, embed, embed, 1]
         self.encoder = nn.Linear(state_size, hypernet_embed)
         self.hypernet = nn.Linear(hypernet_embed, sum(self.sizes))
-        # Begin near VDN's mean. From random weights, the foragers' values learn much later.
-        with torch.no_grad():
-            self.hypernet.weight *= 0.1
-            biases = self.hypernet.bias.split(self.sizes)
-            for bias, value in zip(biases, (1, 0, 1 / embed, 0), strict=True):
-                bias.fill_(value)
 
     def forward(self, q_values: Tensor, states: Tensor, columns: Tensor) -> Tensor:
         """`states` holds only these columns of the whole state, whose others are zero."""
@@ -152,11 +146,15 @@ class DQN(train.Learner):
     def example_transition(self) -> Arrays:
         """The shapes of what `play` gives, and the types in which the replay keeps it."""
         codes, alive = self.features.codes(self.batch.observations), self.batch.alive
-        return (
-            {"actions": alive.astype(np.uint8), "rewards": alive.astype(np.float32)}
-            | dict.fromkeys(["codes", "next_codes"], codes)
-            | dict.fromkeys(["alive", "survives", "truncated"], alive)
-        )
+        return {
+            "codes": codes,
+            "alive": alive,
+            "actions": alive.astype(np.uint8),
+            "rewards": alive.astype(np.float32),
+            "next_codes": codes,
+            "survives": alive,
+            "truncated": alive,
+        }
 
     def pooled(self, array: np.ndarray) -> np.ndarray:
         """Foragers' rewards or masks, as those of whoever has a return to learn."""

@@ -74,9 +74,11 @@ def _default(name: str, value: float) -> Any:
 
 
 class VDNOptions(DQNOptions):
-    td_lambda: float = _default("td_lambda", 0.6)
+    td_lambda: float = _default("td_lambda", 0.5)
     epsilon_end: float = _default("epsilon_end", 0.05)
-    exploration_fraction: float = _default("exploration_fraction", 0.8)
+    exploration_fraction: float = _default("exploration_fraction", 0.4)
+    learning_rate: float = _default("learning_rate", 0.004)
+    batch_size: int = _default("batch_size", 2_048)
     train_freq: int = _default("train_freq", 8)
     target_update_interval: int = _default("target_update_interval", 4)
 

@@ -26,7 +26,8 @@ class Replay:
 
     def sample(self, rng: np.random.Generator, steps: int, count: int) -> dict[str, np.ndarray]:
         """(steps, count, ...): each column is steps in a row of one world, across its resets."""
-        starts = rng.integers(max(0, self.n_added - self.length), self.n_added - steps + 1, count)
+        end = int(self.n_added)
+        starts = rng.integers(max(0, end - self.length), end - steps + 1, count)
         times = (starts + np.arange(steps)[:, None]) % self.length
         rows = times * self.n_worlds + rng.integers(self.n_worlds, size=count)
         return {n: a.reshape(-1, *a.shape[2:]).take(rows, 0) for n, a in self._arrays.items()}
