@@ -154,7 +154,16 @@ def test_the_saved_actor_plays_as_the_network_does(kind):
         np.testing.assert_array_equal(actions[alive], chosen[alive])
         batch.step(chosen)
     assert len(np.unique(rollout.actions)) > 1
-    assert policy.has_memory == (kind != "mappo")
+    assert small_run(kind).policy().has_memory == (kind != "mappo")
+
+
+def test_the_entropy_bonus_falls_over_its_fraction_of_the_budget(monkeypatch):
+    options = {"n_worlds": 5, "n_steps": 1, "ent_coef": 3, "ent_coef_end": 1}
+    learner = new_run(
+        "mappo", "crowd", None, options | {"ent_coef_fraction": 0.5}, steps=160
+    ).learner
+    monkeypatch.setattr(learner, "update", lambda *arguments: arguments[-1])
+    assert [learner.advance(learner.training.budget) for _ in range(4)] == [3, 2, 1, 1]
 
 
 def test_actions_are_drawn_by_their_probabilities():

@@ -74,8 +74,8 @@ class PPO(train.Learner):
     def advance(self, until: train.Limit) -> dict[str, float]:
         """One rollout and its update, wherever `until` lies."""
         torch.set_num_threads(self.options.threads)
-        learning_rate, ent_coef = annealed(self, "learning_rate"), annealed(self, "ent_coef")
-        hidden = self.hidden
+        learning_rate, hidden = annealed(self, "learning_rate"), self.hidden
+        ent_coef = annealed(self, "ent_coef", self.options.ent_coef_fraction)
         return self.update(self.collect(), hidden, learning_rate, ent_coef)
 
     @torch.no_grad()
@@ -121,7 +121,7 @@ class PPO(train.Learner):
 
     def _final(self, t: int, cut: np.ndarray, observations: np.ndarray) -> tuple[np.ndarray, ...]:
         """What the critic needs of the worlds in which a life is cut, before any reset."""
-        worlds, rollout = cut.any(axis=1).nonzero()[0], self._rollout
+        worlds, rollout = np.flatnonzero(cut.any(axis=1)), self._rollout
         inputs = self._inputs(observations[worlds], rollout.actions[t, worlds] + 1)
         states = self.batch.final_state() if self.central_critic else rollout.states[t]
         hidden = self.hidden.cpu().numpy()[worlds]
@@ -144,7 +144,7 @@ class PPO(train.Learner):
             for worlds in np.array_split(self.rng.permutation(n_worlds), n_minibatches):
                 inputs, states, first, *rest = (self._tensor(a.take(worlds, 1)) for a in arrays)
                 log_probs, values, _ = self.network(inputs, states, first, hidden[worlds])
-                losses = self.losses(log_probs, values, *(x.view(-1) for x in rest), ent_coef)
+                losses = self.losses(ent_coef, log_probs, values, *(x.view(-1) for x in rest))
                 losses["loss"].backward()
                 self.adam.step(learning_rate, options.max_grad_norm)
                 logs.append([value.item() for value in losses.values()])
@@ -153,6 +153,7 @@ class PPO(train.Learner):
 
     def losses(
         self,
+        ent_coef: float,
         log_probs: torch.Tensor,
         values: torch.Tensor,
         alive: torch.Tensor,
@@ -160,7 +161,6 @@ class PPO(train.Learner):
         old_log_probs: torch.Tensor,
         advantages: torch.Tensor,
         returns: torch.Tensor,
-        ent_coef: float,
     ) -> dict[str, torch.Tensor]:
         """Means over the living. `log_probs` is (actions, samples)."""
         clip, weights = self.options.clip_range, alive / alive.sum()

@@ -33,6 +33,9 @@ class RecurrentPPOOptions(train.LearnerOptions):
     clip_range: float = Field(0.2, gt=0, le=1_000, description="PPO's clipping of the ratio.")
     ent_coef: float = Field(0.08, ge=0, description="The entropy bonus, at the start.")
     ent_coef_end: float = Field(0.0, ge=0, description="What it falls to, linearly.")
+    ent_coef_fraction: float = Field(
+        1.0, gt=0, le=1, description="The share of the budget over which it falls."
+    )
     vf_coef: float = Field(0.5, ge=0, description="The weight of the value loss.")
     max_grad_norm: float = Field(0.5, gt=0, description="Gradients are clipped to this norm.")
     hidden_size: int = Field(64, ge=1, le=4_096, description="The width of the GRU.")

@@ -18,10 +18,10 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def annealed(learner: train.Learner, name: str) -> float:
-    """An option that moves linearly to the option `{name}_end` as the budget is spent."""
+def annealed(learner: train.Learner, name: str, fraction: float = 1.0) -> float:
+    """An option that moves linearly to the option `{name}_end` over a fraction of the budget."""
     start, end = getattr(learner.options, name), getattr(learner.options, f"{name}_end")
-    return float(start + (end - start) * learner.progress)
+    return float(start + (end - start) * min(learner.progress / fraction, 1.0))
 
 
 class Adam:
