@@ -1,18 +1,25 @@
 """The options of a world, and how layers of them combine."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from forage_ma import maps
+from forage_ma import pools
 from forage_ma.errors import ConfigError, MapWarning, quoted
-from forage_ma.limits import MAX_AMOUNT, MAX_CYCLES, MAX_FORAGERS, MAX_HISTORY, MAX_SIGHT
+from forage_ma.limits import (
+    MAX_AMOUNT,
+    MAX_CYCLES,
+    MAX_FORAGERS,
+    MAX_HISTORY,
+    MAX_MAPS,
+    MAX_SIDE,
+    MAX_SIGHT,
+)
+from forage_ma.maps import ALL_SYMBOLS, FREE, OBSTACLE, SYMBOLS, map_text, tiled_woods
 from forage_ma.options import Options, listed, refusal
 
 Sense = Literal["neighbours", "position", "energy", "last_action"]
@@ -29,15 +36,26 @@ class WorldConfig(Options):
 
     Once built, `map` is clean text whatever it was given as, `map_file` and `legend` are None,
     and each `*` has become one of `start_positions`. Equal worlds are therefore equal configs.
+    A pool of several maps is clean text in `maps`, each with its own `*`, and `map` is the first.
     """
 
     kind = "world option"
+    verbatim = "maps", "map_files"
 
-    map: str = Field(maps.tiled_woods(), description="Map text; rows end at '|' or a line end.")
+    map: str = Field(tiled_woods(), description="Map text; rows end at '|' or a line end.")
     map_file: Path | None = Field(None, description="A file with the map text.")
+    maps: tuple[str, ...] = Field(
+        (), description="A pool, of which each episode draws one.", examples=["a list of maps"]
+    )
+    map_files: tuple[Path, ...] = Field(
+        (), description="The pool as files.", examples=["a list of files, folders or glob patterns"]
+    )
+    n_maps: int = Field(
+        0, ge=0, le=MAX_MAPS, description="Draw only from the pool's first so many maps; 0 is all."
+    )
     legend: str | None = Field(
         None,
-        description="What the characters of map or map_file mean.",
+        description="What the characters of the maps mean.",
         examples=["xcsf, frozenlake, harvest, or pairs such as 1=O,0=."],
     )
     wrap: bool = Field(False, description="The map is a torus.")
@@ -61,6 +79,9 @@ class WorldConfig(Options):
         "random", description="Who moves first: drawn afresh each step, or by index."
     )
     max_cycles: int = Field(200, ge=1, le=MAX_CYCLES, description="Steps until time runs out.")
+    random_food: int = Field(
+        0, ge=0, le=MAX_SIDE**2, description="More foods, on free cells drawn for each episode."
+    )
     respawn_food: bool = Field(True, description="Eaten food comes back.")
     static_food: bool = Field(True, description="It comes back in place, not on a random cell.")
     respawn_delay: int = Field(0, ge=0, le=MAX_CYCLES, description="Steps until it comes back.")
@@ -109,7 +130,10 @@ class WorldConfig(Options):
 
     def __init__(self, /, **options: Any) -> None:
         super().__init__(**_settled(options, _has_heavy_food(options)))
-        self._check_starts()
+        with pools.naming_files(options):
+            self._check_pool()
+            self._check_starts()
+            self._check_random_food()
         self._check_crew()
 
     @field_validator("regrowth", mode="before")
@@ -130,9 +154,18 @@ class WorldConfig(Options):
         return tuple(sense for sense in get_args(Sense) if sense in observe)
 
     @property
+    def pool(self) -> tuple[str, ...]:
+        """The maps that episodes draw from, by `map_id`. Without a pool, that is `map` alone."""
+        return self.maps[: self.n_maps or None] or (self.map,)
+
+    @property
     def cells(self) -> np.ndarray:
-        """The map as a read-only (height, width) array: 0 obstacle, 1 free, 2 food, 4 heavy."""
-        return _cells(self.map)
+        """The map as a read-only (height, width) array: 0 obstacle, 1 free, 2 food, 4 heavy.
+
+        Of a pool it is the first, padded to the size of the largest.
+        """
+        cells: np.ndarray = pools.pool_of(self.pool).cells[0]
+        return cells
 
     @property
     def width(self) -> int:
@@ -141,6 +174,18 @@ class WorldConfig(Options):
     @property
     def height(self) -> int:
         return int(self.cells.shape[0])
+
+    def with_map(self, map_id: int) -> "WorldConfig":
+        """This world on one map of its pool alone, still padded."""
+        pool = pools.pool_of(self.pool)
+        if not (isinstance(map_id, int | np.integer) and 0 <= map_id < len(pool.cells)):
+            raise ConfigError(
+                f"map_id must be from 0 to {len(pool.cells) - 1:,}, not {quoted(map_id)}"
+            )
+        if not self.maps:
+            return self
+        starts = self.start_positions or pool.starts[map_id].tolist() or None
+        return layered(dict(self), {"map": map_text(pool.cells[map_id]), "start_positions": starts})
 
     def _check_crew(self) -> None:
         limits = {"n_agents": self.n_agents, "the number of moves": len(set(self.moves) - {0})}
@@ -151,52 +196,69 @@ class WorldConfig(Options):
                     f"but {name} is only {most}"
                 )
 
+    def _check_pool(self) -> None:
+        if self.n_maps > (count := len(self.maps) or 1):
+            raise ConfigError(
+                f"n_maps must be from 0 to {count:,}, the number of maps, not {self.n_maps:,}"
+            )
+        pool = pools.pool_of(self.pool)
+        if self.wrap and (odd := (pool.sizes != pool.sizes[0]).any(axis=1)).any():
+            sizes = (f"{width} by {height}" for height, width in pool.sizes[[0, odd.argmax()]])
+            reason = "with wrap, all maps need the size of the first, {}, not {}".format(*sizes)
+            raise pools.refusal_of(pool, odd.argmax(), reason)
+
     def _check_starts(self) -> None:
-        cells = self.cells
-        height, width = cells.shape
-        if self.start_positions is None:
-            free = int(np.count_nonzero(cells == maps.FREE))
-            if free == 0:
-                raise ConfigError("the map has no free cell '.' for a forager to start on")
-            if self.n_agents > free:
-                raise ConfigError(
-                    f"n_agents must be from 1 to {free:,}, the number of free cells on this map, "
-                    f"not {self.n_agents:,}"
-                )
-            return
-        if self.n_agents != len(self.start_positions):
+        pool = pools.pool_of(self.pool)
+        n_starts = len(self.start_positions or pool.starts[0])
+        if not n_starts and self.n_agents > (free := pool.free.min()):
+            reason = (
+                f"n_agents must be from 1 to {free:,}, the number of free cells on this map, "
+                f"not {self.n_agents:,}"
+            )
+            no_room = "the map has no free cell '.' for a forager to start on"
+            raise pools.refusal_of(pool, pool.free.argmin(), reason if free else no_room)
+        if n_starts and self.n_agents != n_starts:
             raise ConfigError(
                 f"n_agents is {self.n_agents}, but the start positions number "
-                f"{len(self.start_positions)}: leave n_agents out, or give one start per forager"
+                f"{n_starts}: leave n_agents out, or give one start per forager"
             )
-        taken = set()
-        for x, y in self.start_positions:
-            if not (0 <= x < width and 0 <= y < height):
-                raise ConfigError(
-                    f"start_positions: ({quoted(x)}, {quoted(y)}) is outside the map, where x is "
-                    f"from 0 to {width - 1} and y from 0 to {height - 1}"
-                )
-            if cells[y, x] == maps.OBSTACLE:
-                raise ConfigError(f"start_positions: ({x}, {y}) is an obstacle")
-            if (x, y) in taken:
-                raise ConfigError(f"start_positions: ({x}, {y}) is used twice")
-            taken.add((x, y))
+        if self.start_positions:
+            _check_positions(pool, self.start_positions)
+
+    def _check_random_food(self) -> None:
+        pool = pools.pool_of(self.pool)
+        room = pool.free - self.n_agents
+        if self.random_food and self.start_positions:
+            x, y = np.transpose(self.start_positions)
+            room += np.count_nonzero(pool.cells[:, y, x] != FREE, axis=1)
+        if self.random_food and self.random_food > room.min():
+            reason = (
+                f"random_food must be from 0 to {room.min():,}, the number of free cells that the "
+                f"foragers leave on this map, not {self.random_food:,}"
+            )
+            raise pools.refusal_of(pool, room.argmin(), reason)
 
 
-@lru_cache(maxsize=8)
-def _cells(text: str) -> np.ndarray:
-    cells = maps.parse_map(text, symbols=maps.ALL_SYMBOLS).cells
-    cells.flags.writeable = False
-    return cells
-
-
-def _has_map(layer: Mapping[str, Any]) -> bool:
-    return layer.get("map") is not None or layer.get("map_file") is not None
+def _check_positions(pool: pools.Pool, starts: Sequence[tuple[int, int]]) -> None:
+    walls, taken = (pool.cells == OBSTACLE).any(axis=0), set()
+    height, width = walls.shape
+    for x, y in starts:
+        if not (0 <= x < width and 0 <= y < height):
+            raise ConfigError(
+                f"start_positions: ({quoted(x)}, {quoted(y)}) is outside the map, where x is "
+                f"from 0 to {width - 1} and y from 0 to {height - 1}"
+            )
+        if walls[y, x]:
+            reason = f"start_positions: ({x}, {y}) is an obstacle"
+            raise pools.refusal_of(pool, pool.cells[:, y, x].argmin(), reason)
+        if (x, y) in taken:
+            raise ConfigError(f"start_positions: ({x}, {y}) is used twice")
+        taken.add((x, y))
 
 
 def _is_clean(text: object) -> bool:
     """Whether this is a map as a run's config file holds it."""
-    return isinstance(text, str) and "." in text and set(text) <= {*maps.ALL_SYMBOLS, *"|\r\n"}
+    return isinstance(text, str) and "." in text and set(text) <= {*ALL_SYMBOLS, *"|\r\n"}
 
 
 def _has_heavy_food(*layers: Mapping[str, Any]) -> bool:
@@ -210,31 +272,25 @@ class _HeavyFood(Options):
 
 
 def _settled(options: Mapping[str, Any], heavy_food: bool) -> dict[str, Any]:
-    """One layer with its map read, its `*` turned into starts, and `n_agents` following them."""
-    layer = dict(options)
-    text, file = layer.pop("map", None), layer.pop("map_file", None)
-    legend = layer.pop("legend", None)
-    if legend is not None and not _has_map(options):
+    """One layer with its maps read, its `*` turned into starts, and `n_agents` following them."""
+    layer = {name: options[name] for name in options if name not in (*pools.SOURCES, "legend")}
+    if pools.sources(options):
+        texts = pools.read_maps(options, ALL_SYMBOLS if heavy_food else SYMBOLS)
+        layer |= {"map": pools.without_starts(texts[0]), "maps": texts if len(texts) > 1 else ()}
+        layer.setdefault("n_maps", 0)
+        if layer.setdefault("start_positions", None) is not None and "*" in texts[0]:
+            raise ConfigError("give the starts as '*' in the map or as start_positions, not both")
+        if "*" in texts[0] and len(texts) > 1:
+            layer.setdefault("n_agents", texts[0].count("*"))
+        elif "*" in texts[0]:
+            layer["start_positions"] = pools.pool_of(texts).starts[0].tolist()
+    elif options.get("legend") is not None:
         raise ConfigError(
             "legend says how to read a map or map_file, so give one with it. "
             "A scenario's or a run's own map has been read already"
         )
-    if text is not None and file is not None:
-        raise ConfigError("give map or map_file, not both")
-    if not isinstance(file, str | os.PathLike | None):
-        raise ConfigError(f"map_file must be a path, not {quoted(file)}")
-    if _has_map(options):
-        symbols = maps.ALL_SYMBOLS if heavy_food else maps.SYMBOLS
-        read = (
-            maps.parse_map(text, legend=legend, symbols=symbols)
-            if file is None
-            else maps.read_map(Path(file), legend, symbols)
-        )
-        layer["map"] = maps.map_text(read.cells)
-        if layer.get("start_positions") is None:
-            layer["start_positions"] = read.starts or None
-        elif read.starts:
-            raise ConfigError("give the starts as '*' in the map or as start_positions, not both")
+    elif options.get("maps") is not None:  # An empty pool leaves the first map.
+        layer = {"maps": (), "n_maps": 0} | layer
     given = layer.get("start_positions")
     field = WorldConfig.model_fields["start_positions"]
     starts = listed("start_positions", field, given)
@@ -251,7 +307,7 @@ def _settled(options: Mapping[str, Any], heavy_food: bool) -> dict[str, Any]:
 def _with_legends(layers: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """These layers with the last legend moved to the last map, which it is there to explain."""
     moved = [dict(layer) for layer in layers]
-    mapped = [layer for layer in moved if _has_map(layer)]
+    mapped = [layer for layer in moved if pools.sources(layer)]
     explaining = [layer for layer in moved if "legend" in layer]
     if mapped and explaining:
         last, legend = mapped[-1], explaining[-1]["legend"]
@@ -259,7 +315,7 @@ def _with_legends(layers: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
             message = f"the legend {quoted(legend)} is applied to a map that needs none"
             warnings.warn(message, MapWarning, stacklevel=2)
         for layer in explaining:
-            if not _has_map(layer):
+            if not pools.sources(layer):
                 del layer["legend"]
         last["legend"] = legend
     return moved
@@ -274,4 +330,5 @@ def layered(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> WorldConfig:
     heavy_food = _has_heavy_food(base, *layers)
     for layer in base, *_with_legends(layers):
         options |= _settled(layer, heavy_food or _has_heavy_food(layer))
-    return WorldConfig(**options)
+    with pools.naming_files(base, *layers):
+        return WorldConfig(**options)

@@ -102,7 +102,8 @@ class Parser(argparse.ArgumentParser):
             flag = f"--{section}.{name}".replace("_", "-")
             common: dict[str, Any] = {"dest": f"{section}.{name}", "default": argparse.SUPPRESS}
             value = field.default if shown is None else shown.get(name)
-            default = "" if value in (None, ()) or name == "map" else f"; default {_typed(value)}"
+            untold = value in (None, ()) or name in ("map", "maps")
+            default = "" if untold else f"; default {_typed(value)}"
             text = f"{field.description} ({allowed(field)}{default})".replace("%", "%%")
             text = argparse.SUPPRESS if summary else text
             if accepts(field, bool):
@@ -114,7 +115,8 @@ class Parser(argparse.ArgumentParser):
                     **common,
                 )
             elif accepts(field, tuple):
-                self._list_flags.add(flag)
+                if name not in options.verbatim:
+                    self._list_flags.add(flag)
                 group.add_argument(flag, nargs="+", metavar="X", help=text, **common)
             else:
                 group.add_argument(flag, metavar="X", help=text, **common)
@@ -147,8 +149,11 @@ def _typed(value: object) -> str:
 
 
 def section_of(flags: argparse.Namespace, section: str) -> dict[str, Any]:
+    """The given flags. `Parser.read` has made one word of each list that is not verbatim."""
     return {
-        name.removeprefix(f"{section}."): " ".join(value) if isinstance(value, list) else value
+        name.removeprefix(f"{section}."): (
+            value[0] if isinstance(value, list) and len(value) == 1 else value
+        )
         for name, value in vars(flags).items()
         if name.startswith(f"{section}.")
     }

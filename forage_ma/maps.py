@@ -1,6 +1,8 @@
 """Map text: reading it, writing it and generating it."""
 
+import os
 import warnings
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +11,9 @@ import numpy as np
 
 from forage_ma.errors import ConfigError, MapWarning, quoted
 from forage_ma.legends import symbol_rows
-from forage_ma.limits import MAX_FORAGERS, check_size, read_text
+from forage_ma.limits import MAX_FORAGERS, check_pool, check_size, read_text
 
-__all__ = ["WOOD1_TILE", "random_woods", "tiled_woods"]
+__all__ = ["WOOD1_TILE", "pool_files", "random_woods", "tiled_woods"]
 
 # Cell codes, as observations show them.
 OBSTACLE, FREE, FOOD, FORAGER, HEAVY = range(5)
@@ -35,6 +37,34 @@ def read_map(path: Path, legend: object = None, symbols: str = SYMBOLS) -> Map:
         return parse_map(text, True, legend, symbols)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
+
+
+def pool_files(patterns: str | os.PathLike | Iterable[str | os.PathLike]) -> list[Path]:
+    """The files of `map_files` in the order of their maps: sorted by path, and each once."""
+    given = list(patterns) if isinstance(patterns, list | tuple | set | Iterator) else [patterns]
+    if not given or not all(isinstance(item, str | os.PathLike) and item for item in given):
+        raise ConfigError(f"map_files must be paths or glob patterns, not {quoted(patterns)}")
+    files: dict[Path, Path] = {}
+    for pattern in given:
+        try:
+            found = _matches(Path(pattern))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise ConfigError(f"map_files: cannot look for {quoted(pattern)}: {reason}") from None
+        if not found:
+            raise ConfigError(f"map_files: no file matches {pattern}")
+        files |= {file.absolute(): file for file in found}
+        check_pool(len(files))
+    return [files[whole] for whole in sorted(files)]
+
+
+def _matches(path: Path) -> list[Path]:
+    """What exists is taken as it is spelt, so a name may hold `[` or `*`."""
+    if path.is_file():
+        return [path]
+    root = next((part for part in (path, *path.parents) if part.is_dir()), Path())
+    found = root.glob("*" if root == path else str(path.relative_to(root)))
+    return [file for file in found if not (file.is_dir() or file.name.startswith("."))]
 
 
 def parse_map(
@@ -64,6 +94,12 @@ def map_text(cells: np.ndarray) -> str:
     """The clean text of a grid of cell codes."""
     symbols = np.frombuffer(ALL_SYMBOLS.encode(), np.uint8)[cells]
     return b"|".join(row.tobytes() for row in symbols).decode()
+
+
+def clean_cells(text: str) -> np.ndarray:
+    """The reverse of `map_text`, without the checks of `parse_map`."""
+    rows = np.frombuffer(f"{text}|".encode(), np.uint8).reshape(text.count("|") + 1, -1)
+    return _CODES[rows[:, :-1]]
 
 
 def _check_counts(least: int, **counts: object) -> None:

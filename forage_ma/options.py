@@ -20,6 +20,7 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
     kind: ClassVar[str] = "option"
+    verbatim: ClassVar[tuple[str, ...]] = ()  # lists whose items keep their spaces and letter case
 
     def __init__(self, /, **values: Any) -> None:
         fields = type(self).model_fields
@@ -29,7 +30,7 @@ class Options(BaseModel):
                 raise unknown(self.kind, name, fields)
             if isinstance(value, bool | np.bool_) and not accepts(fields[name], bool):
                 raise refusal(name, fields[name], value)
-            tidied[name] = _tidy(name, fields[name], value)
+            tidied[name] = value if name in self.verbatim else _tidy(name, fields[name], value)
         try:
             super().__init__(**tidied)
         except ValidationError as error:

@@ -46,7 +46,7 @@ class Game:
     def _restart(self, seed: int | None = None) -> None:
         self._worlds.reset(seed)
         self._view = self._worlds.views[0, 0].copy()
-        self._news, self._over = "you are forager 0", False
+        self._news, self._over = f"you are forager 0{self._worlds.scene().on_map}", False
         self._steps, self._return, self._food = 0, 0.0, 0
 
     def press(self, key: str) -> bool:

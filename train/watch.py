@@ -42,14 +42,14 @@ class Replay:
     def __init__(self, policy: RunPolicy, seating: Seating, greedy: bool, most_steps: int) -> None:
         self._policy, self._seating = policy, seating
         self._greedy, self._most_steps = greedy, most_steps
-        self.cells = policy.world.cells
+        self._mapped = policy  # in the world of the current episode's map and random food
 
     @cached_property
     def values(self) -> np.ndarray | None:
-        values = None if self._policy.has_memory else self._policy.on_map()[1]
+        values = None if self._policy.has_memory else self._mapped.on_map()[1]
         return values if values is not None and np.isfinite(values).any() else None
 
-    @cached_property
+    @property
     def scale(self) -> str:
         """What a caption adds under the values, because small cells show no numbers."""
         if self.values is None:
@@ -68,15 +68,19 @@ class Replay:
             total += worlds.rewards[played].sum() / seats
             food += np.count_nonzero(is_meal(worlds.outcomes[played])) / seats
             scene = worlds.scene()
+            if not scene.time and (world := scene.as_world(policy.world)) != self._mapped.world:
+                self._mapped = policy.moved_to(world)
+                vars(self).pop("values", None)
             over = scene.time == policy.world.max_cycles or not scene.alive[:seats].any()
             figures = f"steps {scene.time}   return {total:.1f}   food {food:.1f}{whose}"
             last = over or scene.time == self._most_steps
             try:
-                yield Moment(scene, f"{heading}\n{figures}", last)
+                yield Moment(scene, f"{heading}{scene.on_map}\n{figures}", last)
             except GeneratorExit:
                 last = True
             if last:
-                print(f"episode {number}: {figures}{'' if over else '   (cut short)'}", flush=True)
+                cut = "" if over else "   (cut short)"
+                print(f"episode {number}{scene.on_map}: {figures}{cut}", flush=True)
                 return
 
 
@@ -142,11 +146,12 @@ class Viewer:
 
 
 def _frames(replay: Replay, episodes: range, overlay: bool) -> Generator[Image.Image]:
-    values, scale = (replay.values, replay.scale) if overlay else (None, "")
-    painter = Painter(replay.cells, values)
     for number in episodes:
         with closing(replay.episode(number)) as moments:
             for moment in moments:
+                if not moment.scene.time:
+                    values, scale = (replay.values, replay.scale) if overlay else (None, "")
+                    painter = Painter(moment.scene.cells, values)
                 yield painter.frame(moment.scene, moment.caption + scale)
 
 

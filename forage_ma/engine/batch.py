@@ -84,6 +84,11 @@ class Batch:
         """Whose episode has just begun, by (world, forager), as `Actor.step` takes it."""
         return self._worlds.first()
 
+    @property
+    def map_ids(self) -> np.ndarray:
+        """By world, which of `config.pool` the next step is played on, as a new array."""
+        return self._worlds.map_ids()
+
     def reset(self, seed: int | None = None) -> np.ndarray:
         """Start all worlds, world `i` from `seed + i`. Gives (worlds, foragers, features)."""
         with self._worlds.guard:

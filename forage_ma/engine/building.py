@@ -6,7 +6,7 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine import state
-from forage_ma.engine.compiled import kernel
+from forage_ma.engine.compiled import Unsigned, kernel, primitive
 from forage_ma.engine.regrowth import write_chances
 from forage_ma.engine.rules import judge, payoffs, shifted
 from forage_ma.engine.sensing import ObservationLayout, rings
@@ -14,6 +14,7 @@ from forage_ma.engine.state import State, StepBuffers
 from forage_ma.errors import MapWarning
 from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, FREE
+from forage_ma.pools import pool_of
 
 _COPIED = (
     "fitness_dead", "initial_energy", "max_cycles", "respawn_delay", "wrap", "drop_agents",
@@ -23,7 +24,7 @@ _COPIED = (
 
 def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     """Fill a `state.RULES` array with the options of `config`."""
-    record, layout = rules[0], ObservationLayout(config)
+    record, layout, pool = rules[0], ObservationLayout(config), pool_of(config.pool)
     for name in _COPIED:
         record[name] = getattr(config, name)
     record["respawn_food"] = config.respawn_food and not config.regrowth
@@ -42,9 +43,9 @@ def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     record["n_agents"] = config.n_agents
     # The draws from one 47-bit word span at most 2**24 outcomes, so their odds hold to 2**-23.
     record["redraw"] = max(n for n in (1, 2, 4, 8) if config.n_agents**n <= 2**24) - 1
-    record["fixed_starts"] = config.start_positions is not None
+    record["fixed_starts"] = config.start_positions is not None or pool.starts.size > 0
     record["n_actions"] = len(config.moves)
-    record["food"] = np.count_nonzero(config.cells >= FOOD)
+    record["food"] = max(map(np.count_nonzero, pool.cells >= FOOD)) + config.random_food
     record["shuffle"] = config.move_order == "random"
     record["energy_reward"] = config.reward == "energy"
     record["n_words"] = layout.n_words
@@ -73,21 +74,18 @@ def build(
     shown = 4 * layout.n_indicators if config.one_hot else 2 * len(layout.sizes)
     per_forager = 47 + 16 * layout.n_words + 2 * shown
     per_world = area + eaten * (state.EATEN.itemsize + 1) + 4 * changed + state.WORLD.itemsize
-    needed = n_worlds * (per_world + config.n_agents * per_forager)
+    per_world += 4 + 4 * config.random_food
+    needed = n_worlds * (per_world + config.n_agents * per_forager) + 10 * area * len(config.pool)
     what = f"{n_worlds:,} worlds of {config.n_agents:,} foragers on {area:,} cells"
     with memory_for(what, needed, "use fewer worlds, fewer foragers or a smaller map"):
-        ground = np.minimum(config.cells, state.HEAVY_GROUND)
-        terrain = np.pad(ground, margin, constant_values=state.MARGIN).ravel()
-        starts = [(y + margin) * stride + x + margin for x, y in config.start_positions or ()]
         s = State(
             rules=rules,
-            terrain=terrain,
+            **_map_arrays(config),
             home=_homes(config, area) if config.wrap else np.zeros(0, np.uint32),
-            open_cells=np.flatnonzero(terrain & state.GROUND).astype(np.uint32),
-            food_cells=np.flatnonzero(terrain & state.EDIBLE).astype(np.uint32),
-            start_cells=np.array(starts or np.flatnonzero(terrain == FREE), np.uint32),
             sight=np.array([dx + dy * stride for dx, dy in rings(config.sight)], np.int32),
             worlds=np.zeros(n_worlds, state.WORLD),
+            map_id=np.zeros(n_worlds, np.uint32),
+            random_food=np.zeros((n_worlds, config.random_food), np.uint32),
             grid=np.empty((n_worlds, area), np.uint8),
             eaten=np.zeros((n_worlds, eaten), state.EATEN),
             eaten_heavy=np.zeros((n_worlds, eaten * config.heavy_food), np.bool_),
@@ -111,9 +109,31 @@ def build(
             over=np.zeros(n_worlds, np.bool_),
             views=np.zeros(slots * layout.n_words, np.uint64),
         )
-    s.grid[:] = terrain
-    s.worlds["food"] = rules[0]["food"]
+    s.grid[:] = s.terrain[0]
+    s.worlds["food"] = s.maps["n_food"][0]
     return s, buffers
+
+
+def _map_arrays(config: WorldConfig) -> dict[str, np.ndarray]:
+    """The fields of `State` that all worlds share, with a part for each map."""
+    pool, margin = pool_of(config.pool), config.sight
+    ground = np.minimum(pool.cells, state.HEAVY_GROUND)
+    padded = np.pad(ground, [(0, 0), *[(margin, margin)] * 2], constant_values=state.MARGIN)
+    terrain = padded.reshape(len(ground), -1)
+    starts = [config.start_positions] * len(ground) if config.start_positions else pool.starts
+    fixed = (np.array(starts) + margin) @ (1, padded.shape[2])
+    lists = {
+        "open": map(np.flatnonzero, terrain & state.GROUND > 0),
+        "food": map(np.flatnonzero, terrain & state.EDIBLE > 0),
+        "start": fixed if fixed.size else map(np.flatnonzero, terrain == FREE),
+    }
+    arrays = {"terrain": terrain, "maps": np.zeros(len(terrain), state.MAP)}
+    for name, by_map in lists.items():
+        parts = [cells.astype(np.uint32) for cells in by_map]
+        arrays["maps"][f"n_{name}"] = counts = np.array(list(map(len, parts)))
+        arrays["maps"][f"first_{name}"] = np.cumsum(counts) - counts
+        arrays[f"{name}_cells"] = np.concatenate(parts)
+    return arrays
 
 
 def _homes(config: WorldConfig, area: int) -> np.ndarray:
@@ -122,10 +142,10 @@ def _homes(config: WorldConfig, area: int) -> np.ndarray:
     return np.pad(cells[margin:-margin, margin:-margin], margin, mode="wrap").ravel()
 
 
-@kernel
-def _flood(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
-    rules, length = s.rules[0], 0
-    for cell in s.start_cells:
+@primitive
+def _flood(s: State, map_id: Unsigned, reached: np.ndarray, queue: np.ndarray) -> None:
+    rules, terrain, part, length = s.rules[0], s.terrain[map_id], s.maps[map_id], 0
+    for cell in s.start_cells[part.first_start :][: part.n_start]:
         reached[cell] = True
         queue[length] = cell
         length += 1
@@ -133,25 +153,30 @@ def _flood(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
     while done < length:
         for action in range(rules.n_actions):
             cell = shifted(s, queue[done], rules.offset[rules.moves[action]])
-            if (rules.enters[s.terrain[cell]] or s.terrain[cell] & state.EDIBLE) and not reached[
-                cell
-            ]:
+            if not reached[cell] and (rules.enters[terrain[cell]] or terrain[cell] & state.EDIBLE):
                 reached[cell] = True
                 queue[length] = cell
                 length += 1
         done += 1
 
 
+@kernel
+def _flood_maps_with_food(s: State, reached: np.ndarray, queue: np.ndarray) -> None:
+    for map_id in range(np.uint64(len(reached))):
+        if s.maps[map_id].n_food:
+            _flood(s, map_id, reached[map_id], queue)
+
+
 def warn_of_unreachable_food(s: State) -> None:
-    reached = np.zeros(len(s.terrain), np.bool_)
-    _flood(s, reached, np.empty(len(s.terrain), np.uint32))
-    lost = s.food_cells[~reached[s.food_cells]]
+    reached = np.zeros(s.terrain.shape, np.bool_)
+    _flood_maps_with_food(s, reached, np.empty(s.terrain.shape[1], np.uint32))
+    lost = np.flatnonzero((s.terrain & state.EDIBLE > 0) & ~reached)
     if len(lost):
-        x, y = map(int, coordinates(s, lost[0]))
+        map_id, cell = divmod(lost[0], s.terrain.shape[1])
+        x, y = map(int, coordinates(s, cell))
+        place = f"({x}, {y})" + f" on map {map_id} of the pool" * (len(s.terrain) > 1)
         more = f", nor {len(lost) - 1} more" if len(lost) > 1 else ""
-        warnings.warn(
-            f"no forager can reach the food at ({x}, {y}){more}", MapWarning, stacklevel=2
-        )
+        warnings.warn(f"no forager can reach the food at {place}{more}", MapWarning, stacklevel=2)
 
 
 def coordinates(s: State, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,25 +6,30 @@ from forage_ma.config import WorldConfig
 from forage_ma.engine.compiled import kernel
 from forage_ma.engine.rules import slots
 from forage_ma.engine.state import GROUND, HEAVY_GROUND, State
-from forage_ma.maps import FOOD
+from forage_ma.maps import FOOD, OBSTACLE
 
 
 def state_size(config: WorldConfig) -> int:
-    return config.cells.size * (1 + config.heavy_food) + 4 * config.n_agents + 1
+    planes = 1 + config.heavy_food + (len(config.pool) > 1)
+    return config.cells.size * planes + 4 * config.n_agents + 1
 
 
 @kernel
 def write_states(s: State, chosen: np.ndarray, out: np.ndarray) -> None:
-    """Fill the chosen worlds' rows: each food by cell; each forager's alive, x, y, energy; time."""
+    """Fill the chosen worlds' rows.
+
+    A row has each food, and a pool's obstacles, by cell; each forager's alive, x, y, energy; time.
+    """
     rules = s.rules[0]
     stride, margin = np.int64(rules.stride), np.int64(rules.margin)
     width, height = stride - 2 * margin, s.grid.shape[1] // stride - 2 * margin
+    rows = height, height * rules.heavy_food, height * (len(s.terrain) > 1)  # by plane
     for w in range(np.uint64(len(s.worlds))):
         if not chosen[w]:
             continue
         column = np.int64(0)
-        for ground in range(FOOD, (HEAVY_GROUND if rules.heavy_food else FOOD) + 1):
-            for y in range(height):
+        for plane, ground in enumerate((FOOD, HEAVY_GROUND, OBSTACLE)):
+            for y in range(rows[plane]):
                 cells, row = s.grid[w, (y + margin) * stride + margin :], out[w, column:]
                 for x in range(np.uint64(width)):
                     row[x] = np.uint8(cells[x] & GROUND) == np.uint8(ground)

@@ -10,7 +10,7 @@ from forage_ma.engine.intrinsics import eight_around
 from forage_ma.engine.rng import uniform
 from forage_ma.engine.rules import set_ground, shifted
 from forage_ma.engine.state import CELL_KINDS, EDIBLE, State
-from forage_ma.maps import FREE
+from forage_ma.maps import FOOD, FREE
 
 _BYTE_ONES = np.uint64(0x0101010101010101)
 _SPROUT = CELL_KINDS  # in a grid byte: food will be here, once every cell has had its chance
@@ -28,7 +28,7 @@ def write_chances(rules: np.void, chances: Sequence[float]) -> None:
 def _gap(s: State, w: int) -> Unsigned:
     """How many cells in a row miss the highest chance: a geometric draw."""
     gap = math.log(1.0 - uniform(s.worlds[w])) * s.rules[0].regrowth_gap
-    return np.int64(min(gap, len(s.food_cells)))
+    return np.int64(min(gap, s.rules[0].food))
 
 
 @primitive
@@ -43,6 +43,12 @@ def _foods_around(s: State, w: int, cell: int) -> Unsigned:
 
 
 @primitive
+def _home(on_map: np.ndarray, drawn: np.ndarray, i: int) -> Unsigned:
+    """Cell `i` of those that began the episode with food."""
+    return on_map[np.uint64(i)] if i < len(on_map) else drawn[np.uint64(i - len(on_map))]
+
+
+@primitive
 def regrow(s: State, w: int) -> None:
     """Give each empty cell that began with food its chance, all from the same state.
 
@@ -52,14 +58,18 @@ def regrow(s: State, w: int) -> None:
     rules, grid = s.rules[0], s.grid[w]
     if s.worlds[w].food == 0 and rules.regrowth[0] == 0:
         return
-    i, first, last = _gap(s, w), len(s.food_cells), 0
-    while i < len(s.food_cells):
-        cell = s.food_cells[np.uint64(i)]
+    part, drawn = s.maps[s.map_id[w]], s.random_food[w]
+    on_map = s.food_cells[part.first_food :][: part.n_food]
+    count = len(on_map) + len(drawn)
+    i, first, last = _gap(s, w), count, 0
+    while i < count:
+        cell = _home(on_map, drawn, i)
         foods = _foods_around(s, w, cell)
         if uniform(s.worlds[w]) < rules.regrowth[foods] * (grid[cell] == FREE):
             grid[cell] |= _SPROUT
             first, last = min(first, i), i
         i += 1 + _gap(s, w)
-    for cell in s.food_cells[first : last + 1]:
+    for i in range(first, min(last + 1, count)):
+        cell = _home(on_map, drawn, i)
         if grid[cell] & _SPROUT:
-            set_ground(s, w, cell, s.terrain[cell])
+            set_ground(s, w, cell, max(s.terrain[s.map_id[w], cell], np.uint8(FOOD)))

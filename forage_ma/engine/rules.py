@@ -161,14 +161,22 @@ def end_round(s: State, w: int) -> None:
 
 
 @primitive
+def draw_open_cell(s: State, w: int) -> np.uint32:
+    part = s.maps[s.map_id[w]]
+    return s.open_cells[part.first_open + below(s.worlds[w], part.n_open)]
+
+
+@primitive
 def respawn_cell(s: State, w: int, origin: np.uint32) -> np.uint32:
     """Where food that was eaten at `origin` comes back."""
     world = s.worlds[w]
-    nowhere_else = len(s.open_cells) - world.food == 1
-    if (s.rules[0].static_food or nowhere_else) and s.grid[w, origin] & GROUND == FREE:
+    vacant = s.grid[w, origin] & GROUND == FREE
+    if s.rules[0].static_food and vacant:
+        return origin
+    if vacant and np.int64(s.maps[s.map_id[w]].n_open) - world.food == 1:
         return origin
     while True:
-        cell = s.open_cells[below(world, len(s.open_cells))]
+        cell = draw_open_cell(s, w)
         if cell != origin and s.grid[w, cell] & GROUND == FREE:
             return cell
 
@@ -207,25 +215,38 @@ def clear(s: State, w: int) -> None:
     first, end = slots(s, w)
     for n in range(first, end):
         remove(s, w, n)
+    grid, terrain = s.grid[w], s.terrain[s.map_id[w]]
     if world.n_changed <= s.changed.shape[1]:
         for cell in s.changed[w, : world.n_changed]:
-            s.grid[w, cell] = s.terrain[cell]
+            grid[cell] = terrain[cell]
     else:
-        for cell in range(len(s.terrain)):
-            s.grid[w, cell] = s.terrain[cell]
+        for cell in range(np.uint64(len(terrain))):
+            grid[cell] = terrain[cell]
     world.time = world.n_changed = 0
     world.first_eaten = world.n_eaten = 0
-    world.food = s.rules[0].food
+    world.food = s.maps[s.map_id[w]].n_food
 
 
 @primitive
 def restart(s: State, w: int) -> None:
-    """Begin an episode."""
+    """Begin an episode: draw its map, then the foragers' cells, then those of the random food."""
+    world = s.worlds[w]
+    if len(s.terrain) > 1:
+        s.map_id[w] = below(world, len(s.terrain))
+        world.n_changed = s.changed.shape[1] + 1  # Any cell may differ.
     clear(s, w)
     first, end = slots(s, w)
+    part = s.maps[s.map_id[w]]
+    starts = s.start_cells[part.first_start :]
     for n in range(first, end):
         i = s.turns[n] = np.uint32(n - first)
-        start = i if s.rules[0].fixed_starts else below(s.worlds[w], len(s.start_cells))
-        while s.grid[w, s.start_cells[start]] & OCCUPIED:
-            start = below(s.worlds[w], len(s.start_cells))
-        place(s, w, n, s.start_cells[start])
+        start = i if s.rules[0].fixed_starts else below(world, part.n_start)
+        while s.grid[w, starts[start]] & OCCUPIED:
+            start = below(world, part.n_start)
+        place(s, w, n, starts[start])
+    for k in range(s.random_food.shape[1]):
+        cell = draw_open_cell(s, w)
+        while s.grid[w, cell] != FREE:
+            cell = draw_open_cell(s, w)
+        s.random_food[w, k] = cell
+        set_ground(s, w, cell, np.uint8(FOOD))

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forage_ma.config import WorldConfig, layered
 from forage_ma.engine.building import coordinates, inside
 from forage_ma.engine.state import GROUND, HEAVY_GROUND, State
-from forage_ma.maps import HEAVY
+from forage_ma.maps import HEAVY, map_text
 
 
 class Scene(NamedTuple):
@@ -21,6 +22,19 @@ class Scene(NamedTuple):
     time: int
     initial_energy: int
     respawn_delay: int
+    map_id: int | None = None  # None without a pool
+
+    @property
+    def on_map(self) -> str:
+        """What a caption adds to say which map of a pool this is."""
+        return "" if self.map_id is None else f" on map {self.map_id}"
+
+    def as_world(self, config: WorldConfig) -> WorldConfig:
+        """`config` with the map and the random food that were drawn for this first scene."""
+        if self.map_id is None and not config.random_food:
+            return config
+        drawn = {"map": map_text(self.cells), "start_positions": np.stack([self.x, self.y], 1)}
+        return layered(dict(config), drawn | {"random_food": 0})
 
 
 def scene_of(s: State, w: int, directions: np.ndarray) -> Scene:
@@ -46,4 +60,5 @@ def scene_of(s: State, w: int, directions: np.ndarray) -> Scene:
         time=int(world["time"]),
         initial_energy=int(rules["initial_energy"]),
         respawn_delay=int(rules["respawn_delay"]),
+        map_id=int(s.map_id[w]) if len(s.terrain) > 1 else None,
     )

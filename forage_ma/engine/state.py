@@ -56,7 +56,7 @@ RULES = _record(
     ("initial_energy", np.int64),
     ("max_cycles", np.int64),
     ("respawn_delay", np.int64),
-    ("food", np.int64),  # on the map at the start, heavy or not
+    ("food", np.int64),  # the most that an episode starts with, heavy or not
     ("stride", np.uint32),  # cells in a row, margins included
     ("margin", np.uint32),
     ("n_words", np.uint32),  # in a view
@@ -99,21 +99,34 @@ WORLD = _record(
     ("n_changed", np.int64),  # may exceed the room in `State.changed`
 )
 
+# A map's part of each of `State`'s three lists of cells.
+MAP = _record(
+    ("first_open", np.uint32),
+    ("n_open", np.uint32),
+    ("first_food", np.uint32),
+    ("n_food", np.uint32),
+    ("first_start", np.uint32),
+    ("n_start", np.uint32),
+)
+
 EATEN = _record(("due", np.int64), ("cell", np.uint32))
 
 
 class State(NamedTuple):
-    """W worlds of A foragers on C cells. Forager `i` of world `w` has the slot `w * A + i`."""
+    """W worlds of A foragers, M maps of C cells. Forager `i` of world `w` has slot `w * A + i`."""
 
     rules: np.ndarray  # (1,) RULES
-    terrain: np.ndarray  # (C,) uint8: the grid at the start, without foragers
+    terrain: np.ndarray  # (M, C) uint8: the grid at the start, without foragers and random food
     home: np.ndarray  # (C,) uint32: the cell that a margin cell stands for on a torus
+    maps: np.ndarray  # (M,) MAP
     open_cells: np.ndarray  # uint32: where food may appear
     food_cells: np.ndarray  # uint32: where food is at the start
     start_cells: np.ndarray  # uint32: the free cells, or one for each forager if they are given
     sight: np.ndarray  # int32: offsets to the observed neighbours
 
     worlds: np.ndarray  # (W,) WORLD
+    map_id: np.ndarray  # (W,) uint32: the map of the episode
+    random_food: np.ndarray  # (W, n) uint32: the cells that the episode drew for it
     grid: np.ndarray  # (W, C) uint8
     eaten: np.ndarray  # (W, n) EATEN: food that will come back, oldest first
     eaten_heavy: np.ndarray  # (W, n) bool: which of those are heavy; (W, 0) without heavy food

@@ -67,16 +67,24 @@ class Moved(NamedTuple):
     neighbours: bytes
 
 
+def check_hostable(config: WorldConfig) -> None:
+    steps = "that rule needs whole steps, and a server plays each move as it arrives"
+    episodes = "each episode draws afresh, and a server's world has no episodes"
+    for what, present, reason in (
+        ("heavy_food", config.heavy_food, steps),
+        ("regrowth", config.regrowth, steps),
+        ("a pool of maps", len(config.pool) > 1, episodes),
+        ("random_food", config.random_food, episodes),
+    ):
+        if present:
+            raise ConfigError(f"a server cannot host a world with {what}: {reason}")
+
+
 class TurnBasedWorld:
     """The engine's primitives, checked, for up to `config.n_agents` foragers at once."""
 
     def __init__(self, config: WorldConfig, seed: int | None = None) -> None:
-        for option in "heavy_food", "regrowth":
-            if getattr(config, option):
-                raise ConfigError(
-                    f"a server cannot host a world with {option}: that rule needs whole steps, "
-                    "and a server plays each move as it arrives"
-                )
+        check_hostable(config)
         self.config, self.capacity = config, config.n_agents
         self._state, _ = s, out = build(config, 1, turn_based=True)
         s.worlds["rng"] = seeded(seed, 1)

@@ -135,6 +135,10 @@ class Worlds:
         """By (world, forager): whether the episode has just begun."""
         return np.repeat(self.buffers.over[:, None], self.shape[1], axis=1)
 
+    def map_ids(self) -> np.ndarray:
+        self.require_reset()
+        return self.state.map_id.astype(np.int64)
+
     def set_max_cycles(self, max_cycles: int) -> None:
         self.config = WorldConfig(**dict(self.config) | {"max_cycles": max_cycles})
         self.state.rules["max_cycles"] = self.config.max_cycles

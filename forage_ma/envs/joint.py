@@ -72,7 +72,8 @@ class JointEnv(GymnasiumForm):
         )
 
     def _info(self) -> dict[str, int]:
-        return {"food": self._food, "alive": int(self._worlds.alive.sum())}
+        info = {"food": self._food, "alive": int(self._worlds.alive.sum())}
+        return info | {"map_id": self._worlds.map_ids().item()} if self._env._has_pool else info
 
 
 def joint_env(

@@ -58,6 +58,7 @@ class ForageParallelEnv(ParallelEnv):
         self._actions = out.actions.data
         self._views = worlds.final_views[0]
         self._codes = worlds.layout.codes(self._views) if worlds.layout.in_place else None
+        self._has_pool = len(s.terrain) > 1
         self._margin, self._stride = int(s.rules[0]["margin"]), int(s.rules[0]["stride"])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -176,6 +177,9 @@ class ForageParallelEnv(ParallelEnv):
                 "x": place % stride - margin,
                 "y": place // stride - margin,
             }
+        if self._has_pool:
+            for info in infos.values():
+                info["map_id"] = self._worlds.state.map_id.item(0)
         return observations, rewards, terminations, truncations, infos
 
     def state(self) -> np.ndarray:

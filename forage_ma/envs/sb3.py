@@ -36,6 +36,11 @@ class ForageVecEnv(VecEnv):
         """Which slots take part in the next step."""
         return self._worlds.state.alive.copy()
 
+    @property
+    def map_ids(self) -> np.ndarray:
+        """By slot, which of `config.pool` the next step is played on."""
+        return self._worlds.map_ids().repeat(self.config.n_agents)
+
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the next `reset`. Neighbouring seeds share no world."""
         self._seed = None if seed is None else derived_seed(checked_seed(seed), TRAINING)

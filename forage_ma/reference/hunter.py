@@ -85,7 +85,10 @@ def _hunt(s: State, work: np.ndarray, taken: np.ndarray, out: np.ndarray) -> Non
             if s.alive[n]:
                 work[_IDLE, s.cell[n]] = n - first + 1
         n_idle, n_taken, n_prey = np.int64(s.worlds[w].living), 0, 0
-        for cell in s.food_cells if s.rules[0].static_food else s.open_cells:
+        part = s.maps[s.map_id[w]]
+        homes = s.food_cells[part.first_food :][: part.n_food]
+        anywhere = s.open_cells[part.first_open :][: part.n_open]
+        for cell in homes if s.rules[0].static_food else anywhere:
             n_prey += s.grid[w, cell] == HEAVY_GROUND
         for n in range(first, end):
             while s.alive[n] and work[_IDLE, s.cell[n]] and n_idle >= crew and n_taken < n_prey:
@@ -109,8 +112,9 @@ class Hunters:
 
     def __init__(self, worlds: Worlds) -> None:
         self._worlds, self._light = worlds, FoodSearch(worlds)
-        self._work = np.zeros((4, len(worlds.state.terrain)), np.uint32)
-        self._taken = np.zeros(len(worlds.state.open_cells), np.uint32)
+        area = worlds.state.terrain.shape[1]
+        self._work = np.zeros((4, area), np.uint32)
+        self._taken = np.zeros(area, np.uint32)
 
     def choices(self) -> np.ndarray:
         out = self._light.choices()

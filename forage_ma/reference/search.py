@@ -141,7 +141,7 @@ def _update(
 ) -> None:
     """Make a field that of world `w`. `foods` has the field's own foods, and then a 0.
 
-    It goes by the grid alone, so resets, restored snapshots and other worlds need no care.
+    It goes by the grid alone, so on one map resets, snapshots and other worlds need no care.
     """
     grid, queue = s.grid[w], work[_QUEUE]
     if field[0] != _WALL:
@@ -158,7 +158,8 @@ def _update(
             field[cell], queue[lost] = _FAR, cell
             lost += 1
     last = _sort_rim(s, steps, field, work, _forget(s, steps, field, queue, lost))
-    for cell in s.open_cells:
+    part = s.maps[s.map_id[w]]
+    for cell in s.open_cells[part.first_open :][: part.n_open]:
         if kept + new >= s.worlds[w].food:
             break
         if grid[cell] & GROUND == FOOD and field[cell]:
@@ -185,12 +186,15 @@ def _search(
     steps: np.ndarray,
     fields: np.ndarray,
     foods: np.ndarray,
+    map_ids: np.ndarray,
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for w in range(np.uint64(len(s.worlds))):
         first, end = slots(s, w)
         turn = _arrangement(s, w, homes) if len(homes) else w % np.uint64(len(fields))
+        if map_ids[turn] != s.map_id[w]:  # The field has other walls, so it begins anew.
+            map_ids[turn], fields[turn, 0], foods[turn, 0] = s.map_id[w], 0, 0
         most = near
         for n in range(first, end):
             if not s.alive[n]:
@@ -209,14 +213,15 @@ class FoodSearch:
 
     def __init__(self, worlds: Worlds) -> None:
         self._worlds, s = worlds, worlds.state
-        rules, area = s.rules[0], len(s.terrain)
+        rules, area = s.rules[0], s.terrain.shape[1]
         moves = rules["moves"][: rules["n_actions"]]
         self._steps = rules["offset"][moves[moves > 0]]
         room = int(rules["food"]) + 1
         most = max(1, _MOST_BYTES // (4 * (area + room)))
         # A few foods that keep their places get a field for each arrangement, not for each world.
-        few = rules["static_food"] and room <= min(most.bit_length(), _FEW + 1)
-        self._homes = np.flatnonzero((s.terrain == FOOD) & few)
+        fixed = rules["static_food"] and len(s.terrain) == 1 and not s.random_food.size
+        few = fixed and room <= min(most.bit_length(), _FEW + 1)
+        self._homes = np.flatnonzero((s.terrain[0] == FOOD) & few)
         n_fields = 2 ** len(self._homes) if few else min(len(s.worlds), most)
         # Foragers look at their neighbours only where the field is likely to cost less.
         self._near = 1 if few or _NEAR * int(rules["n_agents"]) > area else _NEAR
@@ -225,6 +230,7 @@ class FoodSearch:
             # Zeros take no memory until they are written to.
             self._fields = np.zeros((n_fields, area), np.int32)
             self._foods = np.zeros((n_fields, room), np.uint32)
+            self._map_ids = np.zeros(n_fields, np.uint32)
             self._work = np.zeros((4, area), np.uint32)
 
     def choices(self) -> np.ndarray:
@@ -234,7 +240,8 @@ class FoodSearch:
         """
         s = self._worlds.state
         out = np.zeros(len(s.cell), np.uint16)
-        _search(s, self._near, self._homes, self._steps, self._fields, self._foods, self._work, out)
+        fields = self._fields, self._foods, self._map_ids
+        _search(s, self._near, self._homes, self._steps, *fields, self._work, out)
         return out
 
     def __reduce__(self) -> tuple:

@@ -35,12 +35,14 @@ _UNDERSTOOD = frozenset((
     "initial_energy", "energy_food", "energy_nomove", "energy_blocked", "energy_staffed",
     "energy_moved", "heavy_crew", "fitness_heavy", "fitness_lone", "energy_heavy",
     "drop_agents", "end_on_food", "soft_obstacles", "graze", "reward", "team_reward",
-    "observe", "sight", "history", "one_hot",
+    "observe", "sight", "history", "one_hot", "maps", "map_files", "n_maps",
 ))  # fmt: skip
 
 
 def why_unsolvable(config: WorldConfig) -> str | None:
     """Why the forager's cell alone does not determine what comes next, or None if it does."""
+    if len(config.pool) > 1:
+        return f"each episode draws from a pool of {len(config.pool):,} maps: give a single map"
     for name, field in type(config).model_fields.items():
         if name not in _UNDERSTOOD and getattr(config, name) != field.default:
             return f"with the option {name}, the forager's cell alone may not say what comes next"
@@ -95,7 +97,7 @@ def _start_each(s: State, out: StepBuffers) -> None:
 
 def _empty_world(config: WorldConfig) -> tuple[State, np.ndarray]:
     s, _ = build(config, 1)
-    return s, np.flatnonzero(s.terrain != MARGIN).astype(np.uint32)
+    return s, np.flatnonzero(s.terrain[0] != MARGIN).astype(np.uint32)
 
 
 def lone_views(config: WorldConfig) -> np.ndarray:

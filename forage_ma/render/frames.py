@@ -25,7 +25,7 @@ _UNCHANGED = 127  # the transparent colour of a GIF
 
 
 class Painter:
-    """Draws scenes of one map, with `values` by [y, x] as a heatmap if they are given."""
+    """Draws scenes of one size, with `values` by [y, x] as a heatmap until the map changes."""
 
     def __init__(
         self, cells: np.ndarray, values: np.ndarray | None = None, size: tuple[int, int] = SIZE
@@ -37,6 +37,10 @@ class Painter:
         # Marks reach beyond their cell, and so beyond the map.
         self._mark = round(0.3 * self._cell + 6)
         self._margin = round(0.6 * self._mark) if self._cell >= _SPRITES else 0
+        self._paint_ground(cells, values)
+
+    def _paint_ground(self, cells: np.ndarray, values: np.ndarray | None) -> None:
+        self._walls, (height, width) = cells == maps.OBSTACLE, cells.shape
         ground = Image.fromarray(shaded(cells, None if values is None else fractions_of(values)))
         if self._cell:
             pixels = width * self._cell, height * self._cell
@@ -51,6 +55,8 @@ class Painter:
 
     def frame(self, scene: Scene, caption: str = "", sight: int | None = None) -> Image.Image:
         """The scene above its caption. `sight` frames that many rings around forager 0."""
+        if scene.map_id is not None and (self._walls != (scene.cells == maps.OBSTACLE)).any():
+            self._paint_ground(scene.cells, None)
         image = self._with_sprites(scene) if self._cell >= _SPRITES else self._with_dots(scene)
         if sight is not None:
             x, y = scene.x[0], scene.y[0]
@@ -167,7 +173,7 @@ def write_gif(
     fps: float = 6,
     size: tuple[int, int] = SIZE,
 ) -> None:
-    """A looping GIF of the scenes of one map, which rests for a second on the last."""
+    """A looping GIF of the scenes of one world, which rests for a second on the last."""
     upcoming = iter(scenes)
     first = next(upcoming, None)
     if first is None:

@@ -63,7 +63,7 @@ class Renderer:
         self._due = time.monotonic() + 1 / RENDER_FPS
         if not window.closed:
             living = f"{np.count_nonzero(scene.alive):,} of {len(scene.alive):,}"
-            window.show(scene, f"step {scene.time:,}   foragers {living}")
+            window.show(scene, f"step {scene.time:,}{scene.on_map}   foragers {living}")
 
     def close(self) -> None:
         """Close the window, if one is open."""

@@ -56,6 +56,7 @@ class Window:
         self._surface: Any = None
         self._painter: Painter | None = None
         self._painted: tuple = ()
+        self._values: np.ndarray | None = None
         self._keys: list[str] = []
         self.closed = False
         self._all.add(self)
@@ -67,9 +68,13 @@ class Window:
         values: np.ndarray | None = None,
         sight: int | None = None,
     ) -> None:
-        ground = scene.cells.shape, (scene.cells == 0).tobytes(), id(values)
-        if self._painter is None or ground != self._painted:
-            self._painter, self._painted = Painter(scene.cells, values), ground
+        ground = scene.cells.shape, (scene.cells == 0).tobytes()
+        if self._painter is None or ground != self._painted or values is not self._values:
+            self._painter, self._painted, self._values = (
+                Painter(scene.cells, values),
+                ground,
+                values,
+            )
         self.show_image(self._painter.frame(scene, caption, sight))
 
     def show_image(self, image: Image.Image) -> None:

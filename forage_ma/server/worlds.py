@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from forage_ma import maps
-from forage_ma.config import WorldConfig
-from forage_ma.engine.turn_based import Moved, TurnBasedWorld
+from forage_ma.config import WorldConfig, layered
+from forage_ma.engine.turn_based import Moved, TurnBasedWorld, check_hostable
 from forage_ma.errors import ConfigError, ForageError
 from forage_ma.limits import MAX_AMOUNT
 from forage_ma.options import Options
@@ -94,6 +94,7 @@ class Forager:
 
 def _hosted(config: WorldConfig, map_text: str) -> TurnBasedWorld:
     """The engine for a config on a map as the wire gives it, seen as the wire sees it."""
+    check_hostable(config)
     rows = [row for row in re.sub("[^OF|]", ".", map_text).split("|") if row]
     if len(rows) > MAX_SIDE or any(len(row) > MAX_SIDE for row in rows):
         raise ConfigError(f"a map on the server has at most {MAX_SIDE} cells a side")
@@ -105,7 +106,7 @@ def _hosted(config: WorldConfig, map_text: str) -> TurnBasedWorld:
     starts = ground[:MAX_AGENTS, ::-1]
     slots = {"n_agents": len(starts), "start_positions": starts}
     wire = {"map": text, "observe": ("neighbours",), "sight": 1, "end_on_food": False}
-    return TurnBasedWorld(WorldConfig(**dict(config) | slots | wire))
+    return TurnBasedWorld(layered(dict(config), slots | wire))
 
 
 class World:

@@ -14,11 +14,14 @@ def sight_offsets(sight):
 
 
 class PlainWorld:
-    def __init__(self, config, starts):
+    def __init__(self, config, starts, map_id=0, random_food=()):
         self.config = config
-        rows = config.map.split("|")
-        self.width, self.height = len(rows[0]), len(rows)
-        self.ground = {(x, y): cell for y, row in enumerate(rows) for x, cell in enumerate(row)}
+        pool = [text.split("|") for text in config.pool]
+        self.width, self.height = max(len(rows[0]) for rows in pool), max(map(len, pool))
+        self.ground = {(x, y): "O" for x in range(self.width) for y in range(self.height)}
+        for y, row in enumerate(pool[map_id]):
+            self.ground |= {(x, y): cell for x, cell in enumerate(row)}
+        self.ground |= dict.fromkeys(random_food, "F")
         self.food = {cell for cell, symbol in self.ground.items() if symbol in "FH"}
         self.heavy = {cell for cell, symbol in self.ground.items() if symbol == "H"}  # of those
         self.eaten = []  # (the step at whose end it is back, where it was, whether it is heavy)

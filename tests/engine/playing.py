@@ -48,9 +48,20 @@ def worlds(draw):
         options |= {f"fitness_{name}": random.integers(-20, 20) / 4 for name in ("heavy", "lone")}
     if random.random() < 0.25:
         options["regrowth"] = random.choice([0, 0.3, 1], random.integers(1, 5))
+    texts = [cells]
+    for _ in range(random.choice([0, 0, 1, 3])):
+        # Each has room for the starts, and as many free cells as the first.
+        other = random.permutation(cells.ravel()).reshape(cells.shape)
+        for x, y in options.get("start_positions", ()):
+            other[y, x] = "."
+        more = 0 if options["wrap"] else random.integers(2, size=2)
+        texts.append(np.pad(other, np.outer(more, [0, 1]), constant_values="."))
+    room = (cells == ".").sum() - (options.get("n_agents") or len(options["start_positions"]))
+    if room > 0 and random.random() < 0.3:
+        options["random_food"] = random.integers(1, room + 1)
     senses = st.sampled_from(["neighbours", "position", "energy", "last_action"])
     return WorldConfig(
-        map="|".join(map("".join, cells)),
+        maps=["|".join(map("".join, text)) for text in texts],
         moves=moves,
         move_order=draw(st.sampled_from(["random", "fixed"])),
         max_cycles=random.integers(1, 30),
@@ -94,4 +105,5 @@ def food_of(env, kinds="FH"):
     """The cells with these kinds of food, hidden or not, read from `state()`."""
     config = env.config
     planes = env.state()[: -4 * config.n_agents - 1].reshape(-1, config.height, config.width)
-    return {(x, y) for plane, y, x in np.argwhere(planes).tolist() if "FH"[plane] in kinds}
+    shown = "FHO" if config.heavy_food else "FO"
+    return {(x, y) for plane, y, x in np.argwhere(planes).tolist() if shown[plane] in kinds}

@@ -45,7 +45,13 @@ def test_episodes_follow_the_plain_rules(config, seed):
     for episode_seed in seed, None:
         observations, infos = env.reset(episode_seed)
         starts = [(info["x"], info["y"]) for info in infos.values()]
-        plain = PlainWorld(config, starts)
+        map_id = infos["forager_0"].get("map_id", 0)
+        bare = PlainWorld(config, starts, map_id)
+        drawn = food_of(env) - bare.food
+        assert [bare.ground[cell] for cell in drawn - set(starts)] == ["."] * config.random_food
+        plain = PlainWorld(config, starts, map_id, drawn)
+        if config.maps:
+            assert food_of(env, "O") == {cell for cell in bare.ground if bare.ground[cell] == "O"}
         if config.start_positions:
             assert tuple(starts) == config.start_positions
         else:
@@ -71,14 +77,14 @@ def test_episodes_follow_the_plain_rules(config, seed):
 @given(worlds(), seeds)
 def test_food_is_conserved_and_no_two_foragers_share_a_cell(config, seed):
     env, random = forage_ma.parallel_env(config), np.random.default_rng(seed)
-    env.reset(seed)
-    meals = []
+    map_id = env.reset(seed)[1]["forager_0"].get("map_id", 0)
+    meals, at_start = [], config.pool[map_id].count("F") + config.random_food
     while env.agents:
         _, _, terminated, _, infos = env.step(random_actions(env, random))
         meals.append(sum(info["outcome"] == forage_ma.Outcome.FOOD for info in infos.values()))
         since = max(0, len(meals) - config.respawn_delay) if config.respawn_food else 0
         if not config.regrowth:
-            assert len(food_of(env, "F")) + sum(meals[since:]) == config.map.count("F")
+            assert len(food_of(env, "F")) + sum(meals[since:]) == at_start
         cells = [(info["x"], info["y"]) for agent, info in infos.items() if not terminated[agent]]
         assert len(set(cells)) == len(cells)
 

@@ -19,7 +19,7 @@ def world():
 @settings(max_examples=60)
 @given(worlds(), st.integers(0, 2**32))
 def test_moves_in_any_order_follow_the_plain_rules(config, seed):
-    config = world_config(config, observe=["neighbours"], one_hot=False)
+    config = world_config(config, observe=["neighbours"], one_hot=False, maps=[], random_food=0)
     assume(not (config.heavy_food or config.regrowth))
     world, random = TurnBasedWorld(config, seed), np.random.default_rng(seed)
     starts = random.permutation(np.argwhere(world.vacancies().T))[: config.n_agents].tolist()

@@ -96,9 +96,11 @@ def test_nearest_food_begins_a_shortest_path_and_avoids_staffed_cells(config, se
     assume(not config.heavy_food)
     env = forage_ma.parallel_env(config)
     observations, infos = env.reset(seed)
+    map_id = infos["forager_0"].get("map_id", 0)
     policy = reference_policy("nearest_food", env, seed)
     for _ in range(3):
-        plain = PlainWorld(config, [(infos[a]["x"], infos[a]["y"]) for a in env.agents])
+        cells = [(infos[a]["x"], infos[a]["y"]) for a in env.agents]
+        plain = PlainWorld(config, cells, map_id)
         plain.food = food_of(env)
         actions = policy.act({agent: observations[agent] for agent in env.agents})
         assert list(actions) == env.agents

@@ -69,9 +69,11 @@ def test_choices_equal_the_plain_searchs_where_food_is_far(seed, monkeypatch):
         monkeypatch.setattr(search, "_MOST_BYTES", 1)
     random = np.random.default_rng(seed)
     config = forage_ma.world_config(
-        map=forage_ma.random_woods(
-            16, 10, food=int(random.integers(1, 6)), obstacles=0.3, seed=seed
-        ),
+        maps=[
+            forage_ma.random_woods(16, 10, int(random.integers(1, 6)), obstacles=0.3, seed=seed + n)
+            for n in range(1 if seed % 3 else 3)
+        ],
+        random_food=int(seed % 5 == 0),
         n_agents=5,
         moves=[range(9), (1, 3, 5, 7), (0, 2, 5, 7), (1, 3, 4, 7, 0)][seed // 4],
         wrap=random.random() < 0.5,

@@ -41,7 +41,7 @@ def save_pictures(folder: RunFolder, policy: RunPolicy) -> None:
         with folder.writing(name) as file:
             figure.savefig(file, format="png")
     with folder.writing("replay.gif") as file:
-        captions = (f"{policy.label}   step {scene.time}" for scene in scenes)
+        captions = (f"{policy.label}   step {scene.time}{scene.on_map}" for scene in scenes)
         write_gif(scenes, file, captions=captions, size=(1100, 480))
 
 
@@ -49,6 +49,7 @@ def replay_scenes(policy: RunPolicy) -> list[Scene]:
     """The beginning of the first test episode: the more there is to draw, the shorter."""
     cells = policy.world.cells
     things = policy.world.n_agents + int(np.count_nonzero(cells == FOOD)) + cells.size // 200
+    things += policy.world.random_food
     steps = min(max(20_000 // things, 10), _REPLAY_STEPS)
     return list(islice(episode_scenes(policy), steps + 1))
 
@@ -89,30 +90,36 @@ def _third_curve(metrics: Mapping[str, np.ndarray]) -> str:
 
 def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     """The policy and its values, with forager 0's path through the first of the `scenes`."""
-    world = policy.world
+    start = scenes[0] if scenes else next(episode_scenes(policy))
+    world, label = start.as_world(policy.world), policy.label + start.on_map
     walked = [scene for scene in scenes if not scene.time or scene.outcome[0] != Outcome.NONE]
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
     steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
     note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
+    if policy.world.random_food:
+        note += ", with its random food" if path else "\nwith the random food of a test episode"
     if policy.has_memory:
-        title = f"{policy.label}: it has a memory, so no cell has one action or value{note}"
+        title = f"{label}: it has a memory, so no cell has one action or value{note}"
         return policy_figure(world, path=path, title=title)
     if world.cells.size * ObservationLayout(world).n_words > _MOST_VIEW_WORDS:
-        title = f"{policy.label}: too large a world to ask the policy on every cell{note}"
+        title = f"{label}: too large a world to ask the policy on every cell{note}"
         return policy_figure(world, path=path, title=title)
     whose = "policy" if policy.sharing == "shared" else "forager 0's policy"
     alone = " when alone" if world.n_agents > 1 else ""
-    title = f"{policy.label}: {whose}{alone}{note}"
-    probs, values = policy.on_map()
+    title = f"{label}: {whose}{alone}{note}"
+    probs, values = policy.moved_to(world).on_map()
     shown = values if np.nan_to_num(values).any() else None  # An actor need not have values.
     return policy_figure(world, probs, shown, path, title=title, value_label="learned value")
 
 
 def visited_figure(policy: RunPolicy, room: tuple[float, float] = (11.0, 7.0)) -> Figure:
-    world = policy.world
+    """Of a pool it shows the first test episode's map, as the other pictures do."""
+    start = next(episode_scenes(policy))
+    world = policy.world.with_map(start.map_id or 0)
     steps = min(world.max_cycles, 400, max(_VISIT_MOVES // world.n_agents, 3))
     episodes = min(_VISIT_MOVES // (steps * world.n_agents), 2**24 // world.cells.size, 32) or 1
     cut = f", first {steps} steps" if steps < world.max_cycles else ""
     tested = f"{episodes} test episode{'s' * (episodes > 1)}{cut}"
-    title = f"{policy.label}: where foragers went\n{tested}"
-    return visits_figure(world, visits(policy, episodes, steps), title=title, room=room)
+    title = f"{policy.label}{start.on_map}: where foragers went\n{tested}"
+    counts = visits(policy, episodes, steps, start.map_id or 0)
+    return visits_figure(world, counts, title=title, room=room)

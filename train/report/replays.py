@@ -40,7 +40,9 @@ def replays(world: Ranking) -> Replays | None:
         if run.algorithm != EXTERNAL:
             try:
                 scenes = episode_scenes(load_policy(run.path))
-                episodes[f"{entry.label}, seed {run.settings.seed}"] = recorded(scenes)
+                start = next(scenes)
+                name = f"{entry.label}, seed {run.settings.seed}{start.on_map}"
+                episodes[name] = recorded(chain([start], scenes))
             except RunError as error:  # The scores stand without the policy.
                 warnings.warn(f"no replay of {entry.label}: {error}", stacklevel=1)
     if not episodes:

@@ -144,9 +144,12 @@ def episode_scenes(policy: RunPolicy, episode: int = 0, greedy: bool = False) ->
         yield worlds.scene()
 
 
-def visits(policy: RunPolicy, episodes: int = 32, most_steps: int = 1_000) -> np.ndarray:
-    """(height, width): how often the policy's foragers ended a move on each cell."""
-    world, seating = policy.world, seating_of(policy, policy.world)
+def visits(
+    policy: RunPolicy, episodes: int = 32, most_steps: int = 1_000, map_id: int = 0
+) -> np.ndarray:
+    """(height, width): how often the policy's foragers ended a move on each cell of one map."""
+    world = policy.world.with_map(map_id)
+    seating = seating_of(policy, world)
     worlds = Worlds(world, min(episodes, _batch_size(seating, world)), auto_reset=False)
     counts = np.zeros(world.cells.shape, np.int64)
     for moved in islice(play(seating, worlds, episode_seed(0), False), most_steps + 1):

@@ -24,12 +24,16 @@ ADDED_OPTIONS: dict[str, dict[str, Any]] = {
         "fitness_heavy": 1000,
         "fitness_lone": 0,
         "energy_heavy": 1000,
+        "maps": [],
+        "map_files": [],
+        "n_maps": 0,
+        "random_food": 0,
     },
 }
 # Fields that came to a checkpoint's arrays of records.
 ADDED_FIELDS: dict[str, dict[str, Any]] = {}
 # Arrays that came to a checkpoint. An older run never used them, so they are as at its start.
-ADDED_ARRAYS = ("run.rng", "worlds.eaten_heavy")
+ADDED_ARRAYS = ("run.rng", "worlds.eaten_heavy", "worlds.map_id", "worlds.random_food")
 # What a comparison of format 1 left to its defaults.
 COMPARISON_DEFAULTS = {
     "scenarios": "regrow",

@@ -150,12 +150,16 @@ class RunPolicy:
             )
         return int(number)
 
-    def on_map(self, forager: int = 0, greedy: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def on_map(
+        self, forager: int = 0, greedy: bool = False, map_id: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities [y, x, action] and values [y, x] of a fresh forager alone on each cell.
 
-        They are laid out as `forage_ma.solve` gives them, for `forage_ma.policy_figure`.
+        They are laid out as `forage_ma.solve` gives them, for `forage_ma.policy_figure`. Of a pool
+        they are for the map `map_id`. There is no random food on it.
         """
-        world, actor, number = self.world, self._actor, self._number(forager_name(forager))
+        world = self.world.with_map(map_id)
+        actor, number = self._actor, self._number(forager_name(forager))
         if not isinstance(actor, MemorylessActor):
             raise ConfigError(f"{self.label} has a memory, so no cell has one action or value")
         views, parts = lone_views(world), []
