@@ -2,10 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -146,3 +147,23 @@ def random_woods(
     cells.flat[open_cells] = FREE
     cells.flat[generator.choice(open_cells, food, replace=False)] = FOOD
     return map_text(cells)
+
+
+class Woods(Sequence[str]):
+    """`random_woods` for each of these seeds, generated when the first is asked for."""
+
+    def __init__(self, seeds: range, **shape: Any) -> None:
+        self._seeds, self._shape = seeds, shape
+
+    @cached_property
+    def _texts(self) -> tuple[str, ...]:
+        return tuple(random_woods(**self._shape, seed=seed) for seed in self._seeds)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._texts[index]
+
+    def __len__(self) -> int:
+        return len(self._seeds)
+
+    def __repr__(self) -> str:
+        return f"<random_woods of {self._shape}, for the seeds in {self._seeds}>"

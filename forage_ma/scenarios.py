@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from forage_ma.config import WorldConfig, layered
 from forage_ma.config_file import is_toml, read_config, section
 from forage_ma.errors import ConfigError, quoted, unknown
-from forage_ma.maps import WOOD1_TILE, tiled_woods
+from forage_ma.maps import WOOD1_TILE, Woods, tiled_woods
 
 _PENALTIES = {
     "fitness_food": 100,
@@ -38,6 +38,8 @@ _HUNT = {
     **_PENALTIES,
 }
 _PATCH = "........|...F....|..FFF...|.FFFFF..|..FFF...|...F....|........"
+_WILDS = {"width": 12, "height": 12, "food": 12, "obstacles": 0.25}
+_HELD_OUT = Woods(range(512, 612), **_WILDS)
 
 SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
     {
@@ -67,6 +69,7 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
             "regrowth": (0, 0.005, 0.02, 0.05),
             **_PENALTIES,
         },
+        "wilds": {"maps": Woods(range(512), **_WILDS), "respawn_delay": 20, **_PENALTIES},
         "animat": {"map": WOOD1_TILE, "wrap": True, **_ANIMAT},
         # McCallum's maze: two of its cells look alike and call for opposite moves.
         "woods101": {"map": "OOOOOOO|O.....O|O.O.O.O|O.OFO.O|OOOOOOO", **_ANIMAT},
@@ -103,7 +106,9 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
 )
 
 # What a scenario's test world lays over its training world. Each is made only when it is needed.
-TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType({})
+TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType(
+    {"wilds": lambda: {"maps": _HELD_OUT}}
+)
 
 MAP_OPTIONS = "map", "map_file", "maps", "map_files"
 _FILE_KEYS = "name", "base", "world", "test_world"

@@ -1,4 +1,7 @@
 import re
+import subprocess
+import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +9,7 @@ import pytest
 
 import forage_ma
 from forage_ma import SCENARIOS, ConfigError, Outcome, WorldConfig, world_config
+from forage_ma.scenarios import TEST_WORLDS
 
 PENALTIES = {
     "fitness_food": 100,
@@ -117,3 +121,17 @@ def test_in_hunt_crews_earn_many_times_what_light_food_gives(name, light, heavy,
     assert meals == pytest.approx([light, heavy], rel=0.05, abs=0.06)
     assert rewards.sum(axis=0).mean() == pytest.approx(earned, rel=0.03, abs=30)
     assert world_config("hunt-risky") == world_config("hunt", fitness_lone=-100)
+
+
+def test_wilds_is_tested_on_other_woods_however_many_it_trains_on():
+    training = world_config("wilds").pool
+    held_out = world_config(world_config("wilds", n_maps=8), **TEST_WORLDS["wilds"]()).pool
+    assert (len(training), len(held_out), len({*training, *held_out})) == (512, 100, 612)
+    # NumPy does not promise its random streams. Other woods would make scores incomparable.
+    assert zlib.crc32("/".join(training + held_out).encode()) == 0xFECBB5D9
+
+
+def test_other_scenarios_do_not_generate_the_woods_of_wilds():
+    script = "import forage_ma as f; f.world_config('regrow')"
+    script += "; assert '_texts' not in vars(f.SCENARIOS['wilds']['maps'])"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -69,7 +69,7 @@ def test_the_maze_has_two_foods_and_is_all_connected():
 
 
 def test_every_scenario_is_hosted_without_episodes_and_with_all_nine_moves():
-    refused = {"heavy_food", "regrowth"}
+    refused = {"heavy_food", "regrowth", "maps"}
     names = [name for name, options in SCENARIOS.items() if refused.isdisjoint(options)]
     universe = Universe(scenario_worlds(names, {}))
     worlds = list(universe.worlds.values())[3:]

@@ -9,6 +9,7 @@ from forage_ma.render import palette
 from tests.render import staging
 from tests.train.trained import command, scores
 from train import load_policy, watch
+from train.runs.seating import seating_of
 
 TO_THE_FOOD = "steps 4   return 7.0   food 1.0"
 
@@ -74,7 +75,9 @@ def test_an_episodes_figures_are_those_of_the_evaluation(tmp_path, scenario):
     flags = f"--scenario {scenario} --steps 2000 --world.max-cycles 40"
     assert command("qlearning", tmp_path, flags) == 0
     policy = load_policy(tmp_path)
-    *_, last = watch.Replay(policy, greedy=False, most_steps=100).episode(0)
+    *_, last = watch.Replay(
+        policy, seating_of(policy, policy.world), greedy=False, most_steps=100
+    ).episode(0)
     tested = scores(policy, policy.world, episodes=1)
     assert f"return {tested['return']:.1f}   food {tested['food']:.1f} per forager" in last.caption
 

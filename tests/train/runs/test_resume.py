@@ -27,6 +27,7 @@ RUNS = {
     "qlearning": f"qlearning {FAMINE} --steps 4000 --learner.n-worlds 2",
     "qlearning-softmax": f"qlearning {FAMINE} --episodes 40 --learner.exploration softmax",
     "actor_critic": f"actor_critic {FAMINE} --steps 9000 --learner.n-worlds 2",
+    "qlearning-pool": "qlearning --scenario wilds --world.random-food 2 --steps 4000",
     "zcs": f"zcs {FAMINE} --episodes 40",
     "dqn-episodes": f"dqn {FAMINE} --episodes 8 --learner.batch-size 128",
     "qmix-wrapped": f"qmix {PPO} --steps 6000 --learner.buffer-size 2000",
