@@ -3,12 +3,12 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 import forage_ma
-from benchmarks.timing import Effort, Rates, Row, Work, at_least
+from benchmarks import trainers
+from benchmarks.timing import Effort, Rates, Row, Work, at_least, at_most, skipped, times
 from train.runs.learner import Limit
 from train.runs.loop import Run
 from train.runs.registry import ALGORITHMS
@@ -65,23 +65,17 @@ def dict_learner() -> Work:
     return work
 
 
-def plain_ppo(**world: Any) -> Work:
-    """Stable-Baselines3 as it comes, on `sb3_vec_env`, with our hyperparameters."""
-    from stable_baselines3 import PPO
+def _beside(peer: Work, works: dict[str, tuple[Work, float]], effort: Effort) -> Iterator[Row]:
+    """A row for each of our works, which is given with the least ratio that it must reach."""
+    rivals = trainers.on_threads(peer)
+    rates = Rates({what: work for what, (work, _) in works.items()} | rivals, effort)
+    best = max(rivals, key=rates.median)
+    for what, (_, must) in works.items():
+        yield at_least(what, rates.ratio(what, best), must, f"{rates.both(what, best)} ({best})")
 
-    options = settings("ppo").learner
-    names = "n_steps batch_size n_epochs learning_rate gamma gae_lambda clip_range ent_coef"
-    env = forage_ma.sb3_vec_env("regrow", n_worlds=options["n_worlds"], **world)
-    layers = {"net_arch": options["net_arch"]}
-    passed = {name: options[name] for name in names.split()}
-    model = PPO("MlpPolicy", env, seed=0, device="cpu", policy_kwargs=layers, **passed)
-    rollout = options["n_steps"] * env.num_envs
 
-    def work() -> int:
-        model.learn(rollout, reset_num_timesteps=False)
-        return rollout
-
-    return work
+def _plain_ppo(**world: Any) -> Work:
+    return trainers.rollouts(trainers.plain_ppo(settings("ppo").learner, **world))
 
 
 def qlearning(effort: Effort) -> Iterator[Row]:
@@ -90,18 +84,62 @@ def qlearning(effort: Effort) -> Iterator[Row]:
     yield at_least(what, rates.ratio("ours", "plain"), 50, rates.both("ours", "plain"))
 
 
+def actor_critic(effort: Effort) -> Iterator[Row]:
+    names = "actor_critic", "qlearning"
+    rates = Rates({name: ours(name, 200_000) for name in names}, effort)
+    yield at_least(
+        "`actor_critic` against Q-learning", rates.ratio(*names), 0.3, rates.both(*names)
+    )
+
+
 def ppo(effort: Effort) -> Iterator[Row]:
-    """Ours has its default of one thread. The plain one takes the better of one and two."""
-    import torch
+    yield from _beside(_plain_ppo(), {"PPO against SB3's `MlpPolicy`": (ours("ppo", 1), 8)}, effort)
 
-    def on_threads(threads: int, work: Work) -> Work:
-        return lambda: torch.set_num_threads(threads) or work()
 
-    for sight, must, note in (1, 8, ""), (7, 1, " at sight 7, where few observations repeat"):
-        plain = plain_ppo(sight=sight)
-        rivals = {f"{n} thread{'s' * (n > 1)}": on_threads(n, plain) for n in (1, 2)}
-        with threadpool_limits(1, "blas"):
-            rates = Rates({"ours": ours("ppo", 1, world={"sight": sight})} | rivals, effort)
-        best = max(rivals, key=rates.median)
-        what, detail = f"PPO against SB3's `MlpPolicy`{note}", rates.both("ours", best)
-        yield at_least(what, rates.ratio("ours", best), must, f"{detail} ({best})")
+def sight(effort: Effort) -> Iterator[Row]:
+    what = "PPO against SB3's `MlpPolicy` at sight 7, where few observations repeat"
+    yield from _beside(_plain_ppo(sight=7), {what: (ours("ppo", 1, world={"sight": 7}), 3)}, effort)
+
+
+def independent(effort: Effort) -> Iterator[Row]:
+    """The defaults share a rollout out among the networks, so each of 80 gets a tenth as much."""
+
+    def work(n_agents: int, **options: int) -> Work:
+        learner = {"sharing": "independent"} | options
+        return ours("ppo", 1, world={"n_agents": n_agents}, learner=learner)
+
+    default = settings("ppo", learner={"sharing": "independent"}).learner
+    alike = work(80, n_worlds=default["n_worlds"], batch_size=10 * default["batch_size"])
+    rates = Rates({"8": work(8), "80": work(80), "alike": alike}, effort)
+    what = "Independent PPO, cost of an agent-step with 80 foragers against 8"
+    yield at_most(what, rates.ratio("8", "80"), 2, rates.both("80", "8"))
+    what = "The same, with as many samples for each network"
+    yield Row(what, times(rates.ratio("8", "alike")), rates.both("alike", "8"))
+
+
+def deep(effort: Effort) -> Iterator[Row]:
+    works = {
+        f"`{name}` against SB3's `MlpPolicy`": (ours(name, 32_768), 1.5)
+        for name in ("recurrent_ppo", "mappo", "qmix")
+    }
+    yield from _beside(_plain_ppo(), works, effort)
+
+
+def recurrent_ppo(effort: Effort) -> Iterator[Row]:
+    what = "`recurrent_ppo` against sb3-contrib's, at equal width, batch and epochs"
+    if not find_spec("sb3_contrib"):
+        yield skipped(what, "sb3-contrib")
+        return
+    peer = trainers.recurrent_ppo(settings("recurrent_ppo").learner, "regrow")
+    yield from _beside(trainers.rollouts(peer), {what: (ours("recurrent_ppo", 1), 4)}, effort)
+
+
+def mappo(effort: Effort) -> Iterator[Row]:
+    """With few worlds, since one default rollout would take TorchRL many seconds."""
+    layer = {"learner": {"n_worlds": 2 if effort.quick else 16}}
+    what = f"`mappo` against TorchRL's, both with {layer['learner']['n_worlds']} worlds"
+    if not find_spec("torchrl"):
+        yield skipped(what, "TorchRL")
+        return
+    peer = trainers.torchrl_mappo(settings("mappo", **layer).learner)
+    yield from _beside(peer, {what: (ours("mappo", 1, **layer), 20)}, effort)

@@ -7,9 +7,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
+import forage_ma
 from benchmarks.timing import Effort, Row, at_most
+from train.runs.folder import RunFolder
 
 FIRST_STEP = """
 import forage_ma
@@ -54,14 +57,17 @@ def _default_run(effort: Effort, folder: str) -> list[str]:
     return ["-m", "train.ppo", "--out", folder, *["--steps", "1000"] * effort.quick]
 
 
+def _slower(what: str, pairs: list[tuple[float, float]], most: float) -> Row:
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    ratio = statistics.median(one / other for one, other in pairs)
+    return at_most(what, ratio, most, f"{ours:.2f} s against {theirs:.2f} s")
+
+
 def startup(effort: Effort) -> Iterator[Row]:
     base = "import numpy, numba, pettingzoo"
     seconds("-c", FIRST_STEP)
     pairs = [(seconds("-c", FIRST_STEP), seconds("-c", base)) for _ in range(effort.rounds)]
-    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    ratio = statistics.median(one / other for one, other in pairs)
-    what = f"Import and first step against `{base}`"
-    yield at_most(what, ratio, 5, f"{ours:.2f} s against {theirs:.2f} s")
+    yield _slower(f"Import and first step against `{base}`", pairs, 5)
 
 
 def cold(effort: Effort) -> Iterator[Row]:
@@ -73,12 +79,35 @@ def cold(effort: Effort) -> Iterator[Row]:
     yield Row("`python -m train.ppo`, with nothing compiled yet", f"{spent:.1f} s")
 
 
-def memory(effort: Effort) -> Iterator[Row]:
+def _peak(what: str, peak: int) -> Row:
+    return Row(f"Peak memory of {what}", f"{peak / 1e6:,.0f} MB", "", "under 1 GB", peak < 1e9)
+
+
+def command(effort: Effort) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         seconds("-m", "train.ppo", "--steps", "1", "--out", f"{folder}/compiling")
         run = cost(*_default_run(effort, f"{folder}/measured"))
+        training = RunFolder(f"{folder}/measured").summary()["seconds"]
     what, detail = "`python -m train.ppo`, the whole process", "tests and pictures included"
     yield Row(what, f"{run.seconds:.1f} s", detail, "30 s or less", run.seconds <= 30)
-    peaks = {"that run": run, "10,000 foragers on 1,000×1,000 cells": cost("-c", LARGE_WORLD)}
-    for what, (_, peak) in peaks.items():
-        yield Row(f"Peak memory of {what}", f"{peak / 1e6:,.0f} MB", "", "under 1 GB", peak < 1e9)
+    what = "The same, against its training alone"
+    yield at_most(what, run.seconds / training, 1.7, f"training takes {training:.1f} s")
+    yield _peak("that run", run.peak_bytes)
+
+
+def large_map(effort: Effort) -> Iterator[Row]:
+    def run(width: int, height: int) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "woods.txt")
+            file.write_text(forage_ma.random_woods(width, height))
+            flags = "--world.map-file", str(file), "--out", f"{folder}/run"
+            return seconds("-m", "train.qlearning", "--steps", "100000", "--no-pictures", *flags)
+
+    run(30, 20)
+    pairs = [(run(300, 200), run(30, 20)) for _ in range(min(effort.rounds, 3))]
+    what = "A whole short run of `train.qlearning` on 300×200 cells, against 30×20"
+    yield _slower(what, pairs, 4)
+
+
+def memory(effort: Effort) -> Iterator[Row]:
+    yield _peak("10,000 foragers on 1,000×1,000 cells", cost("-c", LARGE_WORLD).peak_bytes)

@@ -32,6 +32,10 @@ def at_most(what: str, ratio: float, must: float, detail: str) -> Row:
     return Row(what, times(ratio), detail, f"{must:,g}× or less", ratio <= must)
 
 
+def skipped(what: str, peer: str) -> Row:
+    return Row(what, "skipped", f"{peer} is not installed")
+
+
 def times(ratio: float) -> str:
     return f"{ratio:,.{2 if ratio < 10 else 0}f}×"
 
