@@ -1,75 +1,71 @@
 """Time and memory at ten times the size. Neither may grow faster than the job."""
 
-import tracemalloc
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 import forage_ma
 from benchmarks.environments import new_batch, pool_of, random_play
 from benchmarks.learners import ours, settings
+from benchmarks.processes import cost
 from benchmarks.timing import Effort, Rates, Row, Work, at_most
-from train.runs.loop import Run
-from train.runs.registry import ALGORITHMS
+
+# Memory is measured with more worlds, so that the job stands out from the libraries.
+_MORE_WORLDS = 32
 
 
-def peak_bytes(job: Callable[[], object]) -> int:
-    """The most that Python and NumPy hold for the job, without the libraries' own few hundred MB."""
-    job()  # What is imported or compiled on the way is not the job's.
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+def _peak(call: str) -> int:
+    """That of a new process which makes this call of a function here."""
+    return cost("-c", f"from benchmarks import growth; growth.{call}").peak_bytes
 
 
-def _rows(
-    name: str, works: list[Work], peaks: list[int], most_cost: float, effort: Effort
-) -> Iterator[Row]:
-    rates = Rates(dict(zip(("base", "grown"), works, strict=True)), effort)
+def _rows(name: str, rates: Rates, most_cost: float, peaks: list[int], note: str) -> Iterator[Row]:
     what = f"Cost of an agent-step at ten times the {name}"
     yield at_most(what, rates.ratio("base", "grown"), most_cost, rates.both("grown", "base"))
-    detail = f"{peaks[1] / 1e6:,.1f} MB against {peaks[0] / 1e6:,.1f} MB"
+    detail = f"{peaks[1] / 1e6:,.0f} MB against {peaks[0] / 1e6:,.0f} MB, {note}"
     yield at_most(f"Peak memory at ten times the {name}", peaks[1] / peaks[0], 10, detail)
 
 
-def _first_step(**options: Any) -> None:
-    batch = new_batch(**options)
+def _options(name: str, grown: bool) -> dict[str, Any]:
+    size = 10 if grown else 1
+    if name == "maps":
+        return {"maps": pool_of(200 * size)}
+    return {
+        "worlds": {"n_worlds": 1_024 * size},
+        "foragers": {"n_agents": 4 * size},
+        "map's area": {"map": forage_ma.tiled_woods(10, 9)} if grown else {},
+        "history": {"history": size},
+    }[name]
+
+
+def play(name: str, grown: bool, times_the_worlds: int) -> None:
+    options = {"n_worlds": 1_024} | _options(name, grown)
+    batch = new_batch(**options | {"n_worlds": max(1, options["n_worlds"] * times_the_worlds)})
     batch.reset(seed=0)
-    batch.step(np.ones((batch.n_worlds, batch.n_agents), np.uint8))
+    for _ in range(3):
+        batch.step(batch.alive.astype("u1"))
 
 
 def scaling(effort: Effort) -> Iterator[Row]:
-    pairs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-        "worlds": ({}, {"n_worlds": 10_240}),
-        "foragers": ({}, {"n_agents": 40}),
-        "map's area": ({}, {"map": forage_ma.tiled_woods(10, 9)}),
-        "maps": ({"maps": pool_of(200)}, {"maps": pool_of(2_000)}),
-        "history": ({"history": 1}, {"history": 10}),
-    }
-    for name, pair in pairs.items():
-        works = [random_play(new_batch(**options)) for options in pair]
-        peaks = [peak_bytes(partial(_first_step, **options)) for options in pair]
-        # Only with a longer history is each agent-step itself a larger job.
-        yield from _rows(name, works, peaks, 10 if name == "history" else 2, effort)
+    idle = min(_peak("play('worlds', False, 0)") for _ in range(2))  # The first may compile.
+    for name in "worlds", "foragers", "map's area", "maps", "history":
+        base, grown = (random_play(new_batch(**_options(name, grown))) for grown in (False, True))
+        rates = Rates({"base": base, "grown": grown}, effort)
+        peaks = [_peak(f"play({name!r}, {grown}, {_MORE_WORLDS})") for grown in (False, True)]
+        most = 10 if name == "history" else 2  # Only there is an agent-step itself a larger job.
+        note = "above a process with one world"
+        yield from _rows(name, rates, most, [peak - idle for peak in peaks], note)
 
 
-def _first_updates(buffer_size: int) -> None:
-    run = Run(ALGORITHMS["qmix"], settings("qmix", learner={"buffer_size": buffer_size}))
-    run.learner.advance(run.training.budget._replace(steps=32_768))
-    run.state_dict()
+def filled(buffer_size: int) -> Work:
+    """QMIX has the largest replay, since it also keeps the states."""
+    work, steps = ours("qmix", 32_768, learner={"buffer_size": buffer_size}), 0.0
+    while steps < buffer_size:
+        steps += work()
+    return work
 
 
 def replay(effort: Effort) -> Iterator[Row]:
-    """QMIX has the largest, since it also keeps the states."""
-    default = settings("qmix").learner["buffer_size"] // (10 if effort.quick else 1)
-    sizes = default, 10 * default
-    works = [ours("qmix", 32_768, learner={"buffer_size": size}) for size in sizes]
-    for work, size in zip(works, sizes, strict=True):
-        while size > 0:  # A full replay is what misses the cache.
-            size -= work()
-    peaks = [peak_bytes(partial(_first_updates, size)) for size in sizes]
-    yield from _rows("replay of `qmix`", works, peaks, 2, effort)
+    size = settings("qmix").learner["buffer_size"] // (10 if effort.quick else 1)
+    rates = Rates({"base": filled(size), "grown": filled(10 * size)}, effort)
+    peaks = [_peak(f"filled({n})") for n in (size, 10 * size)]
+    yield from _rows("replay of `qmix`", rates, 2, peaks, "with torch")

@@ -1,5 +1,6 @@
 """Other libraries' trainers on our environment. `options` are those of one of our learners."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -90,7 +91,9 @@ def torchrl_mappo(options: Mapping[str, Any]) -> Work:
         env = forage_ma.parallel_env("regrow", one_hot=True)
         return PettingZooWrapper(env, return_state=True, use_mask=True, done_on_any=False)
 
-    env = SerialEnv(options["n_worlds"], world)
+    with warnings.catch_warnings(action="ignore"):  # It names the PettingZoo that it was tested on.
+        env = SerialEnv(options["n_worlds"], world)
+        latest = env.reset()
     layers = partial(MLP, num_cells=options["net_arch"], activation_class=torch.nn.ReLU)
     n_features = env.observation_spec["forager", "observation"].shape[-1]
     n_actions = env.full_action_spec["forager", "action"].n
@@ -106,7 +109,6 @@ def torchrl_mappo(options: Mapping[str, Any]) -> Work:
     advantage = GAE(gamma=options["gamma"], lmbda=options["gae_lambda"], value_network=critic)
     loss = ClipPPOLoss(actor, critic, normalize_advantage=True)
     optimiser = torch.optim.Adam(loss.parameters(), lr=options["learning_rate"])
-    latest = env.reset()
 
     def policy(step: Any) -> Any:
         actor(step["forager"])

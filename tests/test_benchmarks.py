@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks import environments, learners, race
 from benchmarks.__main__ import main
-from benchmarks.growth import peak_bytes
 from benchmarks.pool import on_plain_pool
 
 
@@ -14,10 +13,6 @@ def test_the_plain_pool_plays_the_same_episodes_as_one_thread():
     for batch in one, pool:
         assert environments.random_play(batch)() == 200 * 7 * 4
     np.testing.assert_equal(pool.snapshot(), one.snapshot())
-
-
-def test_peak_memory_counts_what_is_freed_again():
-    assert peak_bytes(lambda: np.zeros(10**6).sum()) == pytest.approx(8e6, rel=0.01)
 
 
 def test_a_race_ends_at_the_first_test_that_reaches_the_goal_or_with_the_budget():
