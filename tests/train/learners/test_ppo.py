@@ -28,6 +28,7 @@ def collected(run):
     [
         {},
         {"sight": 3},
+        {"sight": 3, "heavy_food": True, "map": "..H.|.OF.|H...|...O"},
         {"observe": ["neighbours", "position", "energy"], "one_hot": True},
         {"observe": ["neighbours", "position", "last_action"], "history": 2},
     ],

@@ -131,8 +131,7 @@ class IndependentNetworks(Networks):
 def _normalised(advantages: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """To mean 0 and deviation 1 in each stretch of these sizes. A lone one stays, as in SB3."""
     starts, counts = sizes.cumsum() - sizes, sizes.astype(np.float32)
-    centred = advantages - (np.add.reduceat(advantages, starts) / counts * (sizes > 1)).repeat(
-        sizes
-    )
+    means = np.add.reduceat(advantages, starts) / counts
+    centred = advantages - np.where(sizes > 1, means, 0).repeat(sizes)
     deviations = np.sqrt(np.add.reduceat(centred**2, starts) / (counts - 1).clip(min=1))
     return centred / np.where(sizes > 1, deviations + 1e-8, 1).repeat(sizes)
