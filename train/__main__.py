@@ -20,6 +20,7 @@ COMMANDS = {
     "qmix": ("train.qmix", "train a team with QMIX"),
     "compare": ("train.compare", "compare learners over seeds, with intervals"),
     "evaluate": ("train.evaluate", "test a run, also in another world"),
+    "crossplay": ("train.crossplay", "play policies with each other, pair by pair"),
     "watch": ("train.watch", "replay a run's test episodes"),
     "solve": ("train.solve", "solve a one-forager world exactly"),
     "join": ("train.join", "let a run's policy forage on a server"),

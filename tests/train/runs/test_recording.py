@@ -105,7 +105,7 @@ def gru(world):
     shapes = {"gru.weight_ih": (inputs, 12), "gru.weight_hh": (4, 12)}
     shapes |= {"actor.0.weight": (9, 4), "actor.0.bias": (9,)}
     arrays = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    return RecurrentActor(world, RecurrentPPOOptions(hidden_size=4), arrays)
+    return RecurrentActor(world, RecurrentPPOOptions(hidden_size=4, net_arch=()), arrays)
 
 
 @pytest.mark.parametrize("name", ["gru", "random", "nearest_food", "hunter", "steward"])

@@ -1,0 +1,150 @@
+"""Play every pair of policies in one world: what is lost with strangers, and is it a dilemma?"""
+
+import sys
+import warnings
+from argparse import Namespace
+from pathlib import Path
+
+from rich import box
+from rich.table import Table
+
+from forage_ma import WorldConfig
+from forage_ma.actors import Player
+from forage_ma.engine_api import checked_count
+from forage_ma.errors import ConfigError
+from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.reference.foragers import ALL_REFERENCES
+from train.report.cooperation import Matrix, Schelling, amount, crossplay_csv, mean, with_interval
+from train.report.cooperation_charts import matrix_figure, save_png, schelling_figure
+from train.report.naming import marks, varied
+from train.report.terminal import Countdown, console
+from train.runs.evaluation import LONGEST_TEST
+from train.runs.folder import RUNS, RunFolder, new_folder, writing
+from train.runs.pairings import Pairing, check_fit, named_players, returns_of
+from train.runs.policy import RunPolicy
+from train.runs.seating import world_for
+from train.runs.settings import RunOptions, default_eval_episodes
+
+TABLE = "crossplay.csv"
+
+
+def _flags(arguments: Arguments) -> Namespace:
+    parser = Parser("python -m train.crossplay RUN_OR_REFERENCE ...", __doc__)
+    add, who = parser.add_argument, f"Two or more of: a run folder, {', '.join(ALL_REFERENCES)}."
+    add("policies", nargs="+", metavar="RUN_OR_REFERENCE", help=who)
+    add(
+        "--seats",
+        type=lambda typed: int(typed) if typed.isdecimal() else typed.lower(),
+        metavar="N",
+        help="The row's seats; half by default. 'all' draws the Schelling diagram of two policies.",
+    )
+    add("--episodes", metavar="N", help="For each pairing; 200, or fewer in a very large world.")
+    add("--seed", default=0, metavar="N", help="Other held-out worlds than the usual ones, 0.")
+    add("--greedy", action="store_true", help="Greedy play, not sampled.")
+    add("--out", type=Path, metavar="DIR", help=f"For the results; a new one in {RUNS} by default.")
+    parser.add_world(None)
+    return parser.read(arguments)
+
+
+def _world(flags: Namespace, players: list[Player]) -> tuple[WorldConfig, str]:
+    """The world, and its name with what the flags change."""
+    scenario = name = flags.scenario
+    if not scenario:
+        runs = [(p, n) for n, p in enumerate(players) if isinstance(p, RunPolicy)]
+        if not runs:
+            raise ConfigError("references have no world of their own: name one with --scenario")
+        policy, n = runs[0]
+        scenario, name = policy.world, RunFolder(flags.policies[n]).settings().scenario
+    plain, world = (world_for(players, scenario, over) for over in ({}, section_of(flags, "world")))
+    changes = marks(dict(world), varied([dict(plain), dict(world)]))
+    return world, ", ".join([Path(name).stem, *changes])
+
+
+def _pairings(names: list[str], seats: int | str | None, n_agents: int) -> list[Pairing]:
+    if len(names) < 2:
+        raise ConfigError("cross-play takes two policies or more: name another run or reference")
+    if n_agents < 2:
+        raise ConfigError("cross-play takes two foragers or more: raise --world.n-agents")
+    if seats == "all":
+        if len(names) > 2:
+            raise ConfigError(f"--seats all takes two policies, not {len(names)}")
+        return [Pairing(names[0], names[1], count) for count in range(n_agents + 1)]
+    given = n_agents // 2 if seats is None else seats
+    count = checked_count("--seats, unless it is 'all',", given, n_agents - 1)
+    return [Pairing(row, column, count) for row in names for column in names]
+
+
+@command
+def main(arguments: Arguments) -> None:
+    flags = _flags(arguments)
+    test = RunOptions(eval_episodes=flags.episodes, seed=flags.seed)
+    players = named_players(flags.policies)
+    world, title = _world(flags, list(players.values()))
+    pairings = _pairings(list(players), flags.seats, world.n_agents)
+    check_fit(players, world)
+    episodes = test.eval_episodes or max(2, default_eval_episodes(world))
+    if episodes < 2:
+        raise ConfigError("an interval takes at least 2 --episodes")
+    out = flags.out or new_folder(RUNS, "crossplay")
+    if (out / TABLE).exists():
+        raise ConfigError(f"{out / TABLE} exists already: name another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    if world.max_cycles > LONGEST_TEST:
+        warnings.warn(f"test episodes are cut off after {LONGEST_TEST:,} steps", stacklevel=1)
+
+    title += ", greedy play" * flags.greedy
+    print(f"Cross-play in {title}: {len(pairings):,} pairings of {episodes:,} episodes", flush=True)
+    with writing(out / TABLE) as file:  # Opened first, so that a bad --out wastes no play.
+        progress = Countdown("Playing")
+        returns = returns_of(pairings, players, world, episodes, flags.greedy, test.seed, progress)
+        file.write(crossplay_csv(returns).encode())
+    if flags.seats == "all":
+        schelling = Schelling.of(returns)
+        _print_schelling(schelling)
+        picture, figure = "schelling.png", schelling_figure(schelling, title)
+    else:
+        matrix, seats = Matrix.of(returns), pairings[0].seats
+        _print_matrix(matrix, seats, world.n_agents)
+        picture, figure = "crossplay.png", matrix_figure(matrix, title, seats, world.n_agents)
+    if world.team_reward:
+        print("Both sides share their rewards here. --world.no-team-reward shows each side's own.")
+    print(
+        f"In brackets are 95% intervals over the {episodes:,} test episodes. They hold for these "
+        "very policies, not for others trained the same way."
+    )
+    with writing(out / picture) as file:
+        save_png(figure, file)
+    print(f"\nSaved {TABLE} and {picture} in {out}")
+
+
+def _print_matrix(matrix: Matrix, seats: int, n_agents: int) -> None:
+    rows = [
+        [name, amount(own.mean()), amount(strangers.mean()), with_interval(mean(own - strangers))]
+        for name, own, strangers in zip(matrix.names, matrix.own, matrix.strangers, strict=True)
+    ]
+    print(f"\nThe return per forager of a policy in {seats:,} of the {n_agents:,} seats:")
+    _print_table(["", "with its own kind", "with strangers", "lost"], rows)
+    print(f"\n{matrix.verdict()}")
+
+
+def _print_schelling(schelling: Schelling) -> None:
+    rows = [
+        [str(others), *(with_interval(mean(way)) for way in ways)]
+        for others, ways in enumerate(schelling.returns.swapaxes(0, 1))
+    ]
+    print(f"\nThe return of a forager, by how many others play {schelling.names[0]}:")
+    _print_table(["others", *(f"it plays {name}" for name in schelling.names)], rows)
+    print(f"\n{schelling.verdict()}")
+
+
+def _print_table(headings: list[str], rows: list[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for n, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if n else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
