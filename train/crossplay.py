@@ -50,11 +50,11 @@ def _world(flags: Namespace, players: list[Player]) -> tuple[WorldConfig, str]:
     """The world, and its name with what the flags change."""
     scenario = name = flags.scenario
     if not scenario:
-        runs = [(p, n) for n, p in enumerate(players) if isinstance(p, RunPolicy)]
+        runs = [flags.policies[n] for n, p in enumerate(players) if isinstance(p, RunPolicy)]
         if not runs:
             raise ConfigError("references have no world of their own: name one with --scenario")
-        policy, n = runs[0]
-        scenario, name = policy.world, RunFolder(flags.policies[n]).settings().scenario
+        settings = RunFolder(runs[0]).settings()
+        scenario, name = settings.tested_in, settings.scenario
     plain, world = (world_for(players, scenario, over) for over in ({}, section_of(flags, "world")))
     changes = marks(dict(world), varied([dict(plain), dict(world)]))
     return world, ", ".join([Path(name).stem, *changes])
