@@ -212,3 +212,13 @@ def test_a_run_opens_without_torch_and_starts_another_on_another_map(tmp_path):
 def test_what_would_not_fit_in_memory_is_refused(option):
     with pytest.raises(forage_ma.ConfigError, match=f"does not fit in memory.*{option}"):
         new_run("qmix", "regrow", learner={option: 2**40 if option == "buffer_size" else 2**30})
+
+
+@pytest.mark.parametrize("exploration", ["epsilon", "softmax"])
+def test_it_explores_with_the_saved_policys_probabilities(exploration):
+    world = {"map": "F*.", "moves": [7, 3, 1], "max_cycles": 1}
+    options = {"exploration": exploration, "epsilon": 0.4, "temperature": 0.1, "n_worlds": 20_000}
+    run = new_run("dqn", world=world, learner=options)
+    shares = np.bincount(run.learner.play()["actions"].ravel()) / 20_000
+    assert shares == pytest.approx(run.policy().on_map()[0][0, 1], abs=0.015)
+    assert shares.max() > 0.38

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 import train
 from forage_ma.limits import memory_for
-from train.learners.deep.features import Features, distinct
+from train.learners.deep.features import Features, distinct, probabilities, sample
 from train.learners.deep.replay import Replay, StatePacker
 from train.learners.deep.torch_state import Adam, annealed, load_arrays, seeded, to_arrays
 from train.learners.devices import torch_device
@@ -104,10 +104,11 @@ class DQN(train.Learner):
         return self._tensor(self.features.indicators(kept)), rows.reshape(codes.shape[:-1])
 
     @property
-    def epsilon(self) -> float:
+    def noise(self) -> float:
+        """Epsilon, or the temperature."""
         options = self.options
-        left = max(0.0, 1 - self.progress / options.exploration_fraction)
-        return options.epsilon_end + (options.epsilon - options.epsilon_end) * left
+        start, end = (getattr(options, options.noise_name + part) for part in ("", "_end"))
+        return float(end + (start - end) * max(0, 1 - self.progress / options.exploration_fraction))
 
     def advance(self, until: train.Limit) -> dict[str, float]:
         options, deadline = self.options, time.monotonic() + 1
@@ -122,16 +123,21 @@ class DQN(train.Learner):
                     self.target.load_state_dict(self.online.state_dict())
                 self.update(self.replay.sample(self.rng, options.sequence_length, self.n_sequences))
             if self.reached(until) or time.monotonic() > deadline:
-                return {"epsilon": self.epsilon, "loss": self.loss.item()}
+                return {options.noise_name: self.noise, "loss": self.loss.item()}
 
     @torch.no_grad()
     def play(self) -> Arrays:
-        """One epsilon-greedy step of every world."""
+        """One exploring step of every world."""
         codes, alive = self.features.codes(self.batch.observations), self.batch.alive
         inputs, rows = self._inputs(codes)
-        actions = self.online["q"](inputs).cpu().numpy().argmax(axis=1)[rows]
-        explores = self.rng.random(actions.shape) < self.epsilon
-        actions[explores] = self.rng.integers(len(self.world.moves), size=explores.sum())
+        q_values = self.online["q"](inputs).cpu().numpy()
+        if self.options.exploration == "softmax":
+            probs = probabilities(q_values / self.noise).T.take(rows.ravel(), axis=1)
+            actions = sample(self.rng, probs).reshape(rows.shape)
+        else:
+            actions = q_values.argmax(axis=1)[rows]
+            explores = self.rng.random(actions.shape) < self.noise
+            actions[explores] = self.rng.integers(len(self.world.moves), size=explores.sum())
         step = self.batch.step(actions)
         return {
             "codes": codes,
@@ -199,7 +205,7 @@ class DQN(train.Learner):
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
         """With the mixer, if there is one: no actor needs it, but `start_from` does."""
-        return to_arrays(self.online.state_dict()) | {"epsilon": np.array(self.epsilon)}
+        return to_arrays(self.online.state_dict()) | {self.options.noise_name: np.array(self.noise)}
 
     def _tensors(self) -> dict[str, Tensor]:
         networks = self.online.state_dict() | self.target.state_dict(prefix="target.")

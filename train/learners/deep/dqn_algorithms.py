@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 import forage_ma
 import train
-from train.learners.deep.features import Features, distinct, layers_of, mlp
+from train.learners.deep.features import Features, distinct, layers_of, mlp, probabilities
 
 _SLOTS = 1_024
 _EPISODES_A_WORLD = 16  # at least, so that schedules that count episodes fall in small steps
@@ -27,10 +27,17 @@ class DQNOptions(train.LearnerOptions):
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
     td_lambda: float = Field(0.0, ge=0, le=1, description="0 gives one-step returns, more longer.")
+    exploration: Literal["epsilon", "softmax"] = Field(
+        "epsilon", description="Epsilon-greedy, or softmax, as in the table."
+    )
     epsilon: float = Field(1.0, ge=0, le=1, description="The share of random moves, at the start.")
     epsilon_end: float = Field(0.1, ge=0, le=1, description="What it falls to, linearly.")
+    temperature: float = Field(
+        0.1, ge=1e-9, le=1e9, description="Softmax's, at the start, in scaled rewards."
+    )
+    temperature_end: float = Field(0.06, ge=1e-9, le=1e9, description="What it falls to, linearly.")
     exploration_fraction: float = Field(
-        0.2, gt=0, le=1, description="The share of the budget over which epsilon falls."
+        0.2, gt=0, le=1, description="The share of the budget over which either falls."
     )
     learning_rate: float = Field(0.002, gt=0, le=1_000, description="Adam's, at the start.")
     learning_rate_end: float = Field(0.0, ge=0, description="What it falls to, linearly.")
@@ -56,6 +63,10 @@ class DQNOptions(train.LearnerOptions):
         None, gt=0, description="Rewards are multiplied by this; 1 over the largest by default."
     )
     threads: int = Field(1, ge=1, le=1_024, description="Torch's threads; results depend on it.")
+
+    @property
+    def noise_name(self) -> str:
+        return "temperature" if self.exploration == "softmax" else "epsilon"
 
     def resolved(self, world: forage_ma.WorldConfig, episodes: int | None) -> Self:
         most = episodes // _EPISODES_A_WORLD if episodes else _SLOTS
@@ -91,15 +102,18 @@ class QMIXOptions(VDNOptions):
 
 
 class QNetworkActor(train.MemorylessActor):
-    """Epsilon-greedy, with the last epsilon of its training."""
+    """It explores as at the end of its training."""
 
     def __init__(
         self, world: forage_ma.WorldConfig, options: DQNOptions, arrays: Mapping[str, np.ndarray]
     ) -> None:
         self._features = Features(world)
         widths = self._features.n_indicators, *options.net_arch, len(world.moves)
-        self._layers, self._epsilon = layers_of(arrays, "q", widths), float(arrays["epsilon"])
-        self._reward_scale = options.reward_scale
+        self._layers, self._noise = (
+            layers_of(arrays, "q", widths),
+            float(arrays[options.noise_name]),
+        )
+        self._reward_scale, self._softmax = options.reward_scale, options.exploration == "softmax"
 
     def _q_values(self, observations: np.ndarray) -> np.ndarray:
         codes, rows = distinct(self._features.codes(observations))
@@ -108,9 +122,13 @@ class QNetworkActor(train.MemorylessActor):
     def probabilities(
         self, observations: np.ndarray, foragers: np.ndarray, greedy: bool
     ) -> np.ndarray:
-        q_values, epsilon = self._q_values(observations), 0 if greedy else self._epsilon
-        best = q_values == q_values.max(axis=1, keepdims=True)
-        return (1 - epsilon) * best / best.sum(axis=1, keepdims=True) + epsilon / best.shape[1]
+        q_values = self._q_values(observations)
+        if greedy:
+            return probabilities(q_values, greedy=True)
+        if self._softmax:
+            return probabilities(q_values / self._noise)
+        best = probabilities(q_values, greedy=True)
+        return (1 - self._noise) * best + self._noise / best.shape[1]
 
     def values(self, observations: np.ndarray, foragers: np.ndarray) -> np.ndarray:
         return self._q_values(observations).max(axis=1) / self._reward_scale

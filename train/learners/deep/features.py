@@ -84,3 +84,19 @@ def mlp(layers: Layers, x: np.ndarray) -> np.ndarray:
     for n, (weight, bias) in enumerate(layers):
         x = (np.maximum(x, 0) if n else x) @ weight.T + bias
     return x
+
+
+def sample(rng: np.random.Generator, probs: np.ndarray) -> np.ndarray:
+    """An action for each column of (actions, n) probabilities."""
+    left, actions = rng.random(probs.shape[1], np.float32), np.zeros(probs.shape[1], np.int8)
+    for row in probs[:-1]:  # Several times as fast as `cumsum`.
+        left -= row
+        actions += left >= 0
+    return actions
+
+
+def probabilities(logits: np.ndarray, greedy: bool = False) -> np.ndarray:
+    """Each row's softmax, or if `greedy` equal shares for its highest."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    weights = logits == 0 if greedy else np.exp(logits)
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -12,8 +12,8 @@ import torch
 
 import train
 from forage_ma.limits import memory_for
-from train.learners.deep.features import Features
-from train.learners.deep.ppo_actors import gru_inputs, sample
+from train.learners.deep.features import Features, sample
+from train.learners.deep.ppo_actors import gru_inputs
 from train.learners.deep.ppo_networks import ActorCritic
 from train.learners.deep.ppo_options import RecurrentPPOOptions
 from train.learners.deep.torch_state import Adam, annealed, load_arrays, seeded, to_arrays

@@ -7,7 +7,7 @@ import numpy as np
 
 import forage_ma
 import train
-from train.learners.deep.features import Features, distinct, layers_of, mlp
+from train.learners.deep.features import Features, distinct, layers_of, mlp, probabilities, sample
 from train.learners.deep.ppo_options import RecurrentPPOOptions
 
 Arrays = Mapping[str, np.ndarray]
@@ -21,21 +21,6 @@ def gru_inputs(
     indices[..., :-1] = features.indices(features.codes(observations))
     indices[..., -1] = features.n_indicators + last_actions
     return indices
-
-
-def sample(rng: np.random.Generator, probs: np.ndarray) -> np.ndarray:
-    """An action for each column of (actions, n) probabilities."""
-    left, actions = rng.random(probs.shape[1], np.float32), np.zeros(probs.shape[1], np.int8)
-    for row in probs[:-1]:  # Several times as fast as `cumsum`.
-        left -= row
-        actions += left >= 0
-    return actions
-
-
-def _probabilities(logits: np.ndarray, greedy: bool) -> np.ndarray:
-    logits = logits - logits.max(axis=1, keepdims=True)
-    weights = logits == 0 if greedy else np.exp(logits)
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 class FeedForwardActor(train.MemorylessActor):
@@ -52,7 +37,7 @@ class FeedForwardActor(train.MemorylessActor):
         self, observations: np.ndarray, foragers: np.ndarray, greedy: bool
     ) -> np.ndarray:
         codes, rows = distinct(self._features.codes(observations))
-        return _probabilities(mlp(self._layers, self._features.indicators(codes)), greedy)[rows]
+        return probabilities(mlp(self._layers, self._features.indicators(codes)), greedy)[rows]
 
 
 class Memory(NamedTuple):
@@ -93,7 +78,7 @@ class RecurrentActor:
         # These are sigmoids, in a form that cannot overflow.
         reset, update = (1 + np.tanh((x_r + h_r) / 2)) / 2, (1 + np.tanh((x_z + h_z) / 2)) / 2
         hidden = update * hidden + (1 - update) * np.tanh(x_n + reset * h_n)
-        probs = _probabilities(mlp(self._layers, hidden), greedy)
+        probs = probabilities(mlp(self._layers, hidden), greedy)
         actions = sample(state.rng, probs.T).reshape(first.shape).astype(np.int64)
         hidden, probs = hidden.reshape(state.hidden.shape), probs.reshape(*first.shape, -1)
         return actions, Memory(hidden, actions + 1, state.rng, probs)
