@@ -65,7 +65,7 @@ class SingleAgentEnv(GymnasiumForm):
         super().__init__(config, render_mode)
         if not isinstance(others, str | Actor | Policy):
             raise ConfigError(
-                "others must be 'random', 'nearest_food', an Actor or a policy with an `act` "
+                "others must be a reference forager's name, an Actor or a policy with an `act` "
                 f"method, not {quoted(others)}"
             )
         self._others = others
