@@ -46,7 +46,7 @@ def tidy_name(typed: str) -> str:
 def _tidied(value: Any, folder: Path, name: str = "") -> Any:
     if isinstance(value, list):
         return [_tidied(item, folder, name) for item in value]
-    if isinstance(value, str) and name in ("map_file", "init"):
+    if isinstance(value, str) and name in ("map_file", "map_files", "init"):
         return folder / value
     if name in ("scenario", "scenarios") and is_toml(value):
         return folder / value

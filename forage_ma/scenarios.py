@@ -110,7 +110,6 @@ TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType(
     {"wilds": lambda: {"maps": _HELD_OUT}}
 )
 
-MAP_OPTIONS = "map", "map_file", "maps", "map_files"
 _FILE_KEYS = "name", "base", "world", "test_world"
 
 

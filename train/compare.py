@@ -2,6 +2,7 @@
 
 With no arguments: tabular Q-learning against PPO on regrow, 10 seeds. With --config: its learners
 in its scenarios. With run folders: just their report. With both: one report of all.
+With run folders and --test-world flags: their report in that world. The runs stay as they are.
 """
 
 import argparse
@@ -17,9 +18,11 @@ from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.scenarios import resolve
 from train.report.publishing import check_destination, publish
 from train.report.records import Record, find_runs, read_runs
+from train.report.retesting import retested
 from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS
 from train.runs.signals import Interrupted, Signals
+from train.runs.worlds import WORLDS
 from train.sweeps.cluster import check_address
 from train.sweeps.job import SweepContext
 from train.sweeps.plan import Job, jobs_of, merged
@@ -34,7 +37,8 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("folders", nargs="*", type=Path, metavar="RUN_DIR", help="A run, or a folder with runs.")
     add("--config", type=Path, metavar="FILE", help="A TOML file; flags win over it.")
-    add("--scenario", "--scenarios", dest="scenarios", nargs="+", metavar="NAME")
+    scenarios = "Scenarios' names, or their TOML files."
+    add("--scenario", "--scenarios", dest="scenarios", nargs="+", metavar="NAME", help=scenarios)
     add("--seeds", metavar="N", help="Seeds 0 to N - 1 for each learner; default 10.")
     add("--steps", metavar="N", help=f"Every run's budget of moves; default {DEFAULT_STEPS:,}.")
     add("--eval-episodes", metavar="N", help="Test episodes of each run.")
@@ -48,6 +52,7 @@ def _parser() -> Parser:
     pictures = "Whether each run gets its own pictures. The report always has its figures."
     add("--pictures", action=argparse.BooleanOptionalAction, help=pictures)
     parser.add_options("world", WorldConfig, shown=dict(resolve(DEFAULT_SCENARIO)))
+    parser.add_test_world()
     return parser
 
 
@@ -58,7 +63,7 @@ def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
     if not flags.checkpoint_seconds >= 0:
         raise ConfigError(f"--checkpoint-seconds must be 0 or more, not {flags.checkpoint_seconds}")
     given = {name: value for name in _SETTINGS if (value := getattr(flags, name)) is not None}
-    given |= {"world": world} if (world := section_of(flags, "world")) else {}
+    given |= {part: options for part in WORLDS if (options := section_of(flags, part))}
     if flags.config:
         if not (file := read_config(flags.config)):
             raise ConfigError(f"the config file {flags.config} has no settings")
@@ -70,7 +75,7 @@ def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
         if stored is None and not given:
             raise RunError(f"there is no comparison to resume in {flags.out}")
         return merged(stored or {}, given)
-    if flags.folders and (given.keys() - {"pictures"} or flags.ray):
+    if flags.folders and (given.keys() - {"pictures", "test_world"} or flags.ray):
         raise ConfigError("run folders are only reported on: to train beside them, add --config")
     return None if flags.folders else merged(given)
 
@@ -111,8 +116,15 @@ def main(arguments: Arguments) -> int:
         raise RunError("none of those folders holds a finished run")
     if flags.ray is not None:
         check_address(flags.ray)
+    if flags.out:
+        check_destination(flags.out)
+    test_world = config.get("test_world") if config else section_of(flags, "test_world")
+    if records and test_world:
+        records, left_out = retested(records, test_world)
+        missing += left_out
+        if not (jobs or records):
+            raise RunError("none of those runs can be tested in that world")
     out = flags.out or new_folder(RUNS, "compare")
-    check_destination(out)
     started_as = ["python", "-m", "train.compare", *typed]
     context = SweepContext(
         out / "runs", started_as, flags.checkpoint_seconds, flags.device, flags.tensorboard

@@ -1,4 +1,4 @@
-"""Test a run's policy, in its own world or in another that it fits, and among any others."""
+"""Test a run's policy, in its own test world or in another that it fits, and among any others."""
 
 import json
 import sys
@@ -23,6 +23,7 @@ def main(arguments: Arguments) -> None:
     add("run", type=Path, metavar="RUN_DIR")
     add("--episodes", "--eval-episodes", metavar="N", help="Default: as many as the run had.")
     add("--seed", default=0, metavar="N", help="Other held-out worlds than the usual ones, 0.")
+    add("--training-world", action="store_true", help="Where it trained, not in its test world.")
     add_seat_flags(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="Print all the scores as JSON.")
@@ -32,8 +33,11 @@ def main(arguments: Arguments) -> None:
     flags = parser.read(arguments)
     if flags.greedy and not flags.record:
         parser.error("--greedy goes with --record: a test shows both kinds of play")
+    if flags.training_world and flags.scenario:
+        parser.error("give --training-world or --scenario, not both")
     policy = load_policy(flags.run)
-    world = world_for([policy], flags.scenario or policy.world, section_of(flags, "world"))
+    own = policy.world if flags.training_world else policy.test_world
+    world = world_for([policy], flags.scenario or own, section_of(flags, "world"))
     episodes = flags.episodes or RunFolder(flags.run).settings().eval_episodes
     if flags.record:
         seating = seating_of(policy, world, player_of(flags.others), flags.seats)
@@ -55,7 +59,8 @@ def main(arguments: Arguments) -> None:
         return
     seats = len(scores["evaluation"]["sampled"]["per_forager"]["food"])
     among = f", in {seats} of the seats among {flags.others or policy.others}"
-    where = f"with {world.n_agents} on a map of {world.width}×{world.height}"
+    maps = "a map" if len(world.pool) == 1 else f"{len(world.pool):,} maps"
+    where = f"with {world.n_agents} on {maps} of {world.width}×{world.height}"
     print(f"{policy.label}, {where}{among * (seats < world.n_agents)}")
     print_results(policy.label, scores)
 

@@ -35,6 +35,8 @@ def _row(folder: RunFolder) -> dict[str, Any]:
     if "training_world" in summary:
         row |= {f"training_{n}": x for n, x in _columns(summary["training_world"]).items()}
     options = {name: value for name, value in settings.flat().items() if "." in name}
+    for part, names in settings.map_names.items():
+        options[f"{part}.map_files"] = names
     return row | {"init": settings.init} | options
 
 

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from forage_ma.pools import SOURCES
+
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
@@ -24,7 +26,7 @@ from train.runs.signals import Interrupted, Signals
 from train.runs.starting import config_layer, new_run_folder, settings_for
 from train.runs.worlds import WORLDS
 
-_SET_BY_SCENARIOS = {name for options in SCENARIOS.values() for name in options}
+_SET_BY_SCENARIOS = {name for options in SCENARIOS.values() for name in options} - {*SOURCES}
 
 
 def _module(name: str) -> list[str]:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from train.report.records import MEASURES, SHARES, Record, scaled
+from train.report.records import MEASURES, SHARES, Record
+from train.runs.measures import add_scores
 from train.runs.settings import settings_of
 
 
@@ -21,10 +22,19 @@ def record(label, seed, earned, scenario="regrow", scale=(0, 100), algorithm="pp
     references, measures = config.pop("references", {}), config.pop("measures", {})
     settings = settings_of(None, {"scenario": scenario, "seed": seed, "steps": 1000} | config)
     low, high = scale
-    returns = {"sampled": earned, "greedy": earned / 2, "random": low, "nearest_food": high}
     plain = dict.fromkeys(MEASURES + SHARES, 0.2) | measures
-    returns |= references
-    scores = scaled({player: plain | {"return": value} for player, value in returns.items()})
+    returns = {
+        "evaluation": {"sampled": earned, "greedy": earned / 2},
+        "references": {"random": low, "nearest_food": high} | references,
+    }
+    tests = {
+        part: {player: plain | {"return": value} for player, value in players.items()}
+        for part, players in returns.items()
+    }
+    add_scores(tests)
+    scores = tests["evaluation"] | tests["references"]
+    for test in scores.values():
+        test["score"] = np.nan if test["score"] is None else test["score"]
     name = f"{algorithm}-{label}-{seed}-{earned}"
     curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned], [0, 9], [1, 1]])
     path = Path(scenario, str(hash(repr(config))), name)

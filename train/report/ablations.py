@@ -93,4 +93,5 @@ def _follows(name: str, option: str, points: list[_Point]) -> bool:
 
 
 def _short(option: str) -> str:
-    return option.partition(".")[2]
+    section, _, name = option.partition(".")
+    return f"test {name}" if section == "test_world" else name

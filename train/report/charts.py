@@ -32,6 +32,7 @@ _OUTCOME_COLOURS = {
 }
 _RANDOM: dict[str, Any] = {"color": palette.INK, "lw": 0.9, "ls": (0, (1, 2))}
 _BEST: dict[str, Any] = _RANDOM | {"ls": (0, (6, 3))}
+_TRAINING: dict[str, Any] = _RANDOM | {"mfc": palette.WHITE, "ms": 5, "zorder": 1.9}
 
 
 class Curve(NamedTuple):
@@ -133,7 +134,10 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
     for name in ablation.lines:
         colour, dashes, marker = looks[name]
         keys[name] = {"color": colour, "ls": dashes, "marker": marker, "ms": 4, "lw": 1.2}
-    figure, axes = _panel(f"score against {ablation.title}", 2.9, keys)
+    entries = [entry for line in ablation.lines.values() for entry in line.points.values()]
+    gaps = any(entry.tested_elsewhere for entry in entries)
+    legend = keys | {"hollow: in the training world": _TRAINING | {"marker": "o"}} if gaps else keys
+    figure, axes = _panel(f"{'test ' * gaps}score against {ablation.title}", 2.9, legend)
     for n, (name, line) in enumerate(ablation.lines.items()):
         # Side by side, so that no interval hides another.
         shift = min(0.05, 0.3 / len(keys)) * (n - (len(keys) - 1) / 2)
@@ -141,6 +145,9 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
         value, low, high = np.transpose([entry.iqm("score") for entry in line.points.values()])
         axes.plot(x, value, **keys[name])
         axes.vlines(x, low, high, looks[name].colour, lw=1.2)
+        if gaps:
+            trained = [entry.in_training.iqm("score").value for entry in line.points.values()]
+            axes.plot(x, trained, **keys[name] | _TRAINING | {"color": looks[name].colour})
     crowded = len(ablation.values) * (max(map(len, ablation.values)) + 1) > 36
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(ablation.values)), ablation.values, **slanted)

@@ -4,12 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
-from forage_ma.scenarios import resolve
-from train.report.naming import counted, listed, marks, sort_key, varied
+from train.report.naming import MapNames, counted, listed, marks, sort_key, told_apart, varied
 from train.report.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.records import Record
+from train.report.titles import titles
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings, completed
@@ -29,8 +30,9 @@ class Comparison:
                 f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
                 f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
             )
-        once = {run.path.resolve(): run for run in records}.values()
-        worlds = grouped(once, lambda run: (run.settings.world, run.others))
+        once = _without_paths(list({run.path.resolve(): run for run in records}.values()))
+        self.maps = MapNames(run.settings for run in once)
+        worlds = grouped(once, lambda run: (run.settings.world, run.settings.tested_in, run.others))
         scenarios = grouped(worlds, lambda runs: runs[0].settings.scenario)
         self.worlds = [world for variants in scenarios for world in self._worlds(variants)]
         self.overall = _overall(self.worlds)
@@ -47,16 +49,17 @@ class Comparison:
                 "from so few runs are too narrow, and one run gives none."
             )
 
+    @property
+    def one_test(self) -> bool:
+        """Whether all the runs were tested in the same world, wherever they trained."""
+        return len({(run.settings.tested_in, run.others) for run in self.everything.runs}) == 1
+
     def _worlds(self, worlds: list[list[Record]]) -> Iterator[Ranking]:
         """The variants of one scenario, in the order of the options that tell them apart."""
-        options = [dict(runs[0].settings.world) for runs in worlds]
-        swept = varied(options)
-        for runs, own in sorted(
-            zip(worlds, options, strict=True), key=lambda w: [sort_key(w[1][n]) for n in swept]
-        ):
-            title, stem = _titles(runs[0], swept)
-            values = {f"world.{name}": own[name] for name in swept}
-            yield Ranking(title, list(self._entries(runs, title)), stem, values).ranked()
+        titled = zip(titles([runs[0] for runs in worlds], self.maps), worlds, strict=True)
+        for title, runs in sorted(titled, key=lambda w: list(map(sort_key, w[0].swept.values()))):
+            entries = list(self._entries(runs, title.text))
+            yield Ranking(title.text, entries, title.stem, title.swept).ranked()
 
     def _entries(self, runs: list[Record], title: str) -> Iterator[Entry]:
         terms: list[Callable[[Record], str]] = [
@@ -88,6 +91,20 @@ class Comparison:
                 f"of each counts. Left out: {listed(repeats, most=_MOST_NAMED)}."
             )
         return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
+
+
+def _without_paths(runs: list[Record]) -> list[Record]:
+    """A frozen run that others trained among goes by its folder's name."""
+    paths = {str(run.settings.learner.get("others")) for run in runs}
+    names = told_apart({path: Path(path).name for path in paths if Path(path).is_absolute()})
+
+    def named(run: Record) -> Record:
+        learner = run.settings.learner
+        if name := names.get(str(learner.get("others"))):
+            return replace(run, settings=replace(run.settings, learner=learner | {"others": name}))
+        return run
+
+    return list(map(named, runs))
 
 
 def _overall(worlds: list[Ranking]) -> Ranking | None:
@@ -135,6 +152,7 @@ def _doubts(world: Ranking) -> Iterator[str]:
         yield f"the budgets are unequal ({'; '.join(budgets)}), so this is no fair contest."
     elif not runs[0].settings.steps:
         yield "the budget is in episodes, so the runs made unequal numbers of moves."
+    yield from _overlap(runs[0].settings)
     tests = grouped(runs, lambda run: run.settings.eval_episodes)
     if len(tests) > 1:
         yield (
@@ -152,18 +170,19 @@ def _doubts(world: Ranking) -> Iterator[str]:
         )
 
 
+def _overlap(settings: Settings) -> Iterator[str]:
+    trained, tested = set(settings.world.pool), set(settings.tested_in.pool)
+    # A world of one map, tested on that map, was never meant to be held out.
+    if settings.test_world and len(trained | tested) > 1 and (seen := len(trained & tested)):
+        yield (
+            f"the pools overlap: {seen:,} of the test's {counted(len(tested), 'map')} "
+            f"{'was' if seen == 1 else 'were'} trained on, so this is no test on unseen maps."
+        )
+
+
 def _narrow(world: Ranking) -> bool:
     low, high = world.scale("return")
     return high - low < _NARROW_SCALE * abs(high)
-
-
-def _titles(run: Record, swept: list[str]) -> tuple[str, str]:
-    """The scenario and whatever is not as it has it: with all the swept options, and with none."""
-    scenario, options = run.settings.scenario, dict(run.settings.world)
-    fixed = [name for name in varied([dict(resolve(scenario)), options]) if name not in swept]
-    among = [f"one forager among {run.others}"] * bool(run.others)
-    title, stem = ([scenario, *marks(options, names), *among] for names in (fixed + swept, fixed))
-    return ", ".join(title), ", ".join(stem)
 
 
 def _options(run: Record) -> str:

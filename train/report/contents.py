@@ -24,6 +24,7 @@ from train.report.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Ranking
 from train.report.records import EXTRAS
 from train.report.replays import replays
 from train.report.statistics import RESAMPLES
+from train.report.titles import description
 
 _METHOD = (
     "A budget counts the moves of living foragers. Within a world, every learner has the same "
@@ -56,7 +57,8 @@ def contents(comparison: Comparison) -> Iterator[Part]:
     for number, world in enumerate(worlds, 1):
         scenario = world.runs[0].settings.scenario
         name = file_name(scenario, *[str(number)] * (world.title != scenario))
-        yield Section(world.title, list(_world(world, styles, name)))
+        about = Paragraph(f"{description(world.runs[0].settings, comparison.maps)} {world.terms}.")
+        yield Section(world.title, [about, *_world(world, styles, name)])
     yield Section("Method", list(_method(comparison)))
 
 
@@ -84,11 +86,15 @@ def _opening(comparison: Comparison, styles: Mapping[str, Look]) -> Iterator[Par
     yield from _scores(comparison)
     if swept:
         yield Heading("Swept options")
+        scales = " Each world's scores are scaled by its own references."
+        if comparison.one_test:
+            scales = " All are tested in the same world, so their scores have one scale."
         yield Paragraph(
             "Each line is one case: a learner with every other swept option held fixed. Bars are "
-            "95% intervals." + " Each world's scores are scaled by its own references." * wait
+            f"95% intervals.{scales * wait}"
         )
         yield Charts([_ablation_chart(each, n, styles) for n, each in enumerate(swept, 1)])
+    yield from _gaps(comparison)
     if wait:
         yield from (Heading("In each world"), Findings(by_world))
 
@@ -116,6 +122,17 @@ def _scores(comparison: Comparison) -> Iterator[Part]:
     yield table
 
 
+def _gaps(comparison: Comparison) -> Iterator[Part]:
+    if (table := tables.gap_table(comparison)).rows:
+        yield Heading("Training and test")
+        yield Paragraph(
+            "The final policy's score in the world that it trained in and in its test world, each "
+            "scaled by that world's own references. The gap is the IQM of each run's first score "
+            "less its second. Every other score in this report is the test world's."
+        )
+        yield table
+
+
 def _overall(overall: Ranking, styles: Mapping[str, Look]) -> Iterator[Part]:
     yield Paragraph(
         "Each run is scaled in its own world, and each world is resampled on its own. The IQM is "
@@ -126,11 +143,6 @@ def _overall(overall: Ranking, styles: Mapping[str, Look]) -> Iterator[Part]:
 
 
 def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Part]:
-    config = world.runs[0].settings.world
-    yield Paragraph(
-        f"{counted(config.n_agents, 'forager')} on {config.width}×{config.height} cells, for up to "
-        f"{counted(config.max_cycles, 'step')} an episode. {world.terms}."
-    )
     yield Paragraph(
         "IQMs over seeds. The score is the return, scaled so that random gets 0 and "
         f"{world.best_reference} 1. Return and food are per forager and episode, with actions "
@@ -166,13 +178,15 @@ def _curves(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[P
         "the return in the test: while it learns, a forager that is stuck can change its policy "
         "within the episode, and in the test it cannot. A curve can also end below, as training "
         "pays for exploration."
+        + " The curves and their references are the training world's."
+        * logged[0].tested_elsewhere
     )
     yield Charts(
         [
             _chart(
                 f"{kind}-{name}",
                 f"Return in training against {against}: {world.title}",
-                charts.curves_figure(world, curves, styles, against),
+                charts.curves_figure(world.in_training, curves, styles, against),
             )
             for kind, against in (("curves", "steps"), ("seconds", "seconds"))
         ]
@@ -200,12 +214,12 @@ def _method(comparison: Comparison) -> Iterator[Part]:
 
 
 def _scores_chart(ranking: Ranking, styles: Mapping[str, Look], name: str) -> Chart:
-    description = f"Scores{_of_the_best(ranking, charts.MOST_ROWS)}: {ranking.title}"
-    return _chart(f"scores-{name}", description, charts.scores_figure(ranking, styles))
+    text = f"Scores{_of_the_best(ranking, charts.MOST_ROWS)}: {ranking.title}"
+    return _chart(f"scores-{name}", text, charts.scores_figure(ranking, styles))
 
 
-def _chart(name: str, description: str, figure: Figure) -> Chart:
-    return Chart(f"{name}.svg", description, svg(figure))
+def _chart(name: str, text: str, figure: Figure) -> Chart:
+    return Chart(f"{name}.svg", text, svg(figure))
 
 
 def _of_the_best(ranking: Ranking, most: int) -> str:

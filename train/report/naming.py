@@ -3,10 +3,51 @@
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+from forage_ma import WorldConfig
+from train.runs.settings import Settings
+from train.runs.worlds import WORLDS
 
 _LONGEST_VALUE, _LONGEST_NAME = 32, 100
+T = TypeVar("T")
+
+
+class Name(str):
+    """A value that is spelt as it is, however long."""
+
+
+class MapNames:
+    """Each map or pool of these runs by its files, and any other by its checksum."""
+
+    def __init__(self, runs: Iterable[Settings]) -> None:
+        names: dict[tuple[str, ...], str] = {}
+        for settings in runs:
+            for part, world in zip(WORLDS, (settings.world, settings.tested_in), strict=True):
+                if files := settings.names_of(part):
+                    names.setdefault(world.maps or world.pool, pool_name(files))
+        self._names = told_apart(names)
+
+    def options(self, world: WorldConfig) -> dict[str, Any]:
+        """The world's options, where `map` names its map or its whole pool."""
+        texts = world.maps or world.pool
+        name = self._names.get(texts) or spelt("||".join(texts))
+        return {option: value for option, value in world if option != "maps"} | {"map": Name(name)}
+
+
+def pool_name(files: Sequence[str]) -> str:
+    return "+".join(files) if len(files) < 3 else f"{files[0]}+{len(files) - 1}_more"
+
+
+def told_apart(names: Mapping[T, str]) -> dict[T, Name]:
+    """Different things that have one name each get a checksum after it."""
+    uses = Counter(names.values())
+    return {
+        thing: Name(name if uses[name] == 1 else f"{name}-{_checksum(str(thing))}")
+        for thing, name in names.items()
+    }
 
 
 def spelt(value: Any) -> str:

@@ -60,6 +60,9 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
         _print_table(tables.brief_table(comparison.worlds[0]))
     else:
         _print_in_pieces(tables.headline_table(comparison))
+    if (gaps := tables.gap_table(comparison)).rows:
+        print()
+        _print_in_pieces(gaps)
     _print_words("Interquartile means over seeds, in sampled play. Seconds are medians.")
     for warning in comparison.warnings:
         print(f"warning: {warning}", file=sys.stderr)

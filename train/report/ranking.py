@@ -32,6 +32,21 @@ class Entry:
         """Under another label, with the estimates made so far."""
         return replace(self, label=label)
 
+    @cached_property
+    def in_training(self) -> "Entry":
+        """With the scores of the training world."""
+        return Entry(self.label, [[run.in_training for run in runs] for runs in self.strata])
+
+    @cached_property
+    def gap(self) -> Estimate:
+        """Of each run's score in the training world, less its score in the test."""
+        pairs = zip(self.in_training.values("score"), self.values("score"), strict=True)
+        return iqm([training - test for training, test in pairs])
+
+    @property
+    def tested_elsewhere(self) -> bool:
+        return any(run.settings.tested_in != run.settings.world for run in self.runs)
+
     @property
     def runs(self) -> list[Record]:
         return [run for stratum in self.strata for run in stratum]
@@ -91,6 +106,10 @@ class Ranking:
         return replace(self, entries=sorted(self.entries, key=lambda e: -e.iqm(measure).value))
 
     @property
+    def in_training(self) -> "Ranking":
+        return Ranking(self.title, [entry.in_training for entry in self.entries])
+
+    @property
     def runs(self) -> list[Record]:
         return [run for entry in self.entries for run in entry.runs]
 
@@ -112,7 +131,7 @@ class Ranking:
     @property
     def fair(self) -> bool:
         """Whether all had the same budget, and those of one world the same test."""
-        tests = {(run.settings.world, run.settings.eval_episodes) for run in self.runs}
+        tests = {(run.settings.tested_in, run.settings.eval_episodes) for run in self.runs}
         one_each = len(tests) == len({world for world, _ in tests})
         return one_each and len({run.budget for run in self.runs}) == 1
 

@@ -15,6 +15,7 @@ from forage_ma.scenarios import resolve
 from train.report.naming import counted
 from train.runs.evaluation import PLAYS
 from train.runs.folder import CONFIG, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.measures import best_reference
 from train.runs.settings import Settings
 
 MEASURES = ["return", "food", "steps", "success_rate", "survival", "gini"]
@@ -29,6 +30,7 @@ EXTRAS = {
     "sustainability": "Sustainability is the mean step at which a forager eats.",
 }
 CURVE = ["steps", "seconds", "return", "food", "success_rate"]
+_ALWAYS_LOGGED = 3  # of those; a user's own curve may lack the others, which are then NaN
 UNSTATED = "not stated"
 
 
@@ -45,6 +47,13 @@ class Record:
     seconds: float
     scores: dict[str, dict[str, float]]  # by play or reference forager, then by measure
     curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
+    training: dict[str, dict[str, float]] | None = None  # `scores` there, if the test is elsewhere
+
+    @property
+    def in_training(self) -> "Record":
+        """As if it had no test world."""
+        settings = replace(self.settings, test_world=None)
+        return replace(self, settings=settings, scores=self.training or self.scores, training=None)
 
     @property
     def budget(self) -> str:
@@ -57,7 +66,7 @@ class Record:
 
     @property
     def best_reference(self) -> str:
-        return _best_reference(self.scores)
+        return best_reference({name: self.scores[name] for name in self.references})
 
     @property
     def others(self) -> str | None:
@@ -103,19 +112,19 @@ def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
 
 
 def _record(folder: RunFolder, name: str) -> Record:
-    summary, settings = folder.summary(), folder.settings()
-    # One-hot observations hold the same information, so they make no other world.
-    settings = replace(settings, world=resolve(settings.world, {"one_hot": False}))
+    summary, settings = folder.summary(), as_compared(folder.settings())
     with folder.reading(META) as path:
         versions = json.loads(path.read_bytes())["versions"]
         made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
     with folder.reading(SUMMARY):
-        tests = summary["evaluation"] | summary["references"]
-        scores = scaled({_printable(player): _measures(test) for player, test in tests.items()})
+        scores = scores_of(summary)
+        training = scores_of(summary["training_world"]) if settings.test_world else None
     curve = np.empty((len(CURVE), 0))
     if folder.has(METRICS):
         with folder.reading(METRICS):
             metrics = folder.metrics()
+            unlogged = np.full(len(metrics["steps"]), np.nan)
+            metrics = dict.fromkeys(CURVE[_ALWAYS_LOGGED:], unlogged) | metrics
             curve = np.array([metrics[column] for column in CURVE])
     label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
@@ -131,8 +140,22 @@ def _record(folder: RunFolder, name: str) -> Record:
         steps=summary["steps"],
         seconds=summary["seconds"],
         scores=scores,
-        curve=curve[:, np.isfinite(curve).all(axis=0)],
+        curve=curve[:, np.isfinite(curve[:_ALWAYS_LOGGED]).all(axis=0)],
+        training=training,
     )
+
+
+def as_compared(settings: Settings) -> Settings:
+    """One-hot observations hold the same information, so they make no other world."""
+    plain = {"one_hot": False}
+    test_world = settings.test_world and resolve(settings.test_world, plain)
+    return replace(settings, world=resolve(settings.world, plain), test_world=test_world)
+
+
+def scores_of(tests: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """A summary's `evaluation` and `references`, by player and then by measure."""
+    players = tests["evaluation"] | tests["references"]
+    return {_printable(player): _measures(test) for player, test in players.items()}
 
 
 def _measures(test: dict[str, Any]) -> dict[str, float]:
@@ -141,19 +164,8 @@ def _measures(test: dict[str, Any]) -> dict[str, float]:
     values |= {f"{_printable(name)}_share": share for name, share in test["outcomes"].items()}
     if not all(map(math.isfinite, values.values())):
         raise ValueError("it holds numbers that are not finite")
+    values["score"] = math.nan if test["score"] is None else test["score"]
     return {name: float(value) for name, value in values.items()}
-
-
-def scaled(scores: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
-    """Each player's measures with its score: 0 for random, and 1 for the best reference."""
-    low, high = (scores[name]["return"] for name in ("random", _best_reference(scores)))
-    span = high - low if high > low else math.nan
-    return {who: test | {"score": (test["return"] - low) / span} for who, test in scores.items()}
-
-
-def _best_reference(scores: dict[str, dict[str, float]]) -> str:
-    scripted = [player for player in scores if player not in (*PLAYS, "random")]
-    return max(scripted, key=lambda player: scores[player]["return"])
 
 
 def _printable(text: object) -> str:

@@ -54,6 +54,21 @@ def headline_table(comparison: Comparison) -> Table:
     return Table(["learner", *titles], rows, bold=frozenset(bold))
 
 
+def gap_table(comparison: Comparison) -> Table:
+    """Each learner's score where it trained and where it was tested. No rows if those are one."""
+    worlds = comparison.worlds
+    rows = [
+        [
+            f"{world.title}: " * (len(worlds) > 1) + entry.label,
+            *map(with_interval, (entry.in_training.iqm("score"), entry.iqm("score"), entry.gap)),
+        ]
+        for world in worlds
+        for entry in sorted(world.entries, key=lambda entry: entry.label)
+        if entry.tested_elsewhere
+    ]
+    return Table(["learner", "training world", "test world", "gap"], rows)
+
+
 def results_table(world: Ranking) -> Table:
     digits = {measure: digits_of(world, measure) for measure in ("score", "return", "food")}
     first, rows = world.entries[0], []

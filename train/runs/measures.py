@@ -76,4 +76,4 @@ def add_scores(results: dict[str, Any]) -> None:
     references = results["references"]
     low, high = (references[name]["return"] for name in ("random", best_reference(references)))
     for test in *results["evaluation"].values(), *references.values():
-        test.setdefault("score", (test["return"] - low) / (high - low) if high > low else None)
+        test["score"] = (test["return"] - low) / (high - low) if high > low else None

@@ -125,6 +125,10 @@ class Settings:
     def tested_in(self) -> WorldConfig:
         return self.test_world or self.world
 
+    def names_of(self, part: str) -> list[str]:
+        """The files of the maps of "world" or "test_world", if they came from any."""
+        return self.map_names.get(part if self.test_world else "world", [])
+
     @property
     def sharing(self) -> str:
         return str(self.learner.get("sharing", "shared"))

@@ -4,25 +4,34 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from forage_ma.pools import sources
+
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError
-from forage_ma.scenarios import MAP_OPTIONS
+from forage_ma.maps import pool_files
 
 WORLDS = "world", "test_world"  # their sections
 SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task
 
 
 def world_table(world: WorldConfig) -> dict[str, Any]:
-    """The world as a config file holds it."""
+    """The world as a config file holds it, with a line for each row of a map."""
     table = world.model_dump(mode="json", exclude_none=True)
-    return table | {"map": world.map.replace("|", "\n") + "\n"}
+    drawn = [text.replace("|", "\n") + "\n" for text in world.maps or [world.map]]
+    if not world.maps:
+        return table | {"map": drawn[0]}
+    del table["map"], table["maps"]  # `map` is the pool's first, and the pool reads best last.
+    return table | {"maps": drawn}
 
 
 def file_names(layer: Mapping[str, Any]) -> list[str] | None:
     """The names of the files that a layer's maps come from; None if it gives no map."""
-    if layer.get("map_file") is not None:
+    given = sources(layer)
+    if "map_files" in given:
+        return [_printable(file.name) for file in pool_files(layer["map_files"])]
+    if "map_file" in given:
         return [_printable(Path(layer["map_file"]).name)]
-    return [] if any(layer.get(name) for name in MAP_OPTIONS) else None
+    return [] if given else None
 
 
 def _printable(name: str) -> str:

@@ -7,16 +7,25 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from forage_ma.pools import SOURCES
 from pydantic import Field
 
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.options import Options, accepts
-from train.report.naming import distinctions, file_name
+from train.report.naming import MapNames, distinctions, file_name
 from train.runs.registry import ALGORITHMS, BUILT_IN
-from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS, RunOptions, Settings, settings_of
+from train.runs.settings import (
+    DEFAULT_SCENARIO,
+    DEFAULT_STEPS,
+    SCENARIO_AS_CONFIG,
+    RunOptions,
+    Settings,
+    settings_of,
+)
 from train.runs.tuned import tuned_settings
+from train.runs.worlds import WORLDS
 
 MAX_RUNS = 10_000
 _DEFAULTS: dict[str, Any] = {
@@ -27,12 +36,15 @@ _DEFAULTS: dict[str, Any] = {
     "pictures": True,
     "tuned": True,
     "world": None,
+    "test_world": None,
     "learners": ["qlearning", "ppo"],
 }
 _MISPLACED = {
     "seed": "a comparison has seeds: a number of them, or a list",
     "episodes": "a comparison gives every learner the same moves: set steps, not episodes",
     "learner": "a comparison has a [[learners]] section for each algorithm, not [learner]",
+    "name": SCENARIO_AS_CONFIG,
+    "base": SCENARIO_AS_CONFIG,
 }
 
 
@@ -48,20 +60,21 @@ class Job(NamedTuple):
     settings: Settings
     pictures: bool
     given: tuple[str, ...] = ()  # the learner's options that are not left to their defaults
+    former_name: str = ""  # where a comparison that called all maps by their checksums put it
 
 
 def merged(*layers: dict[str, Any]) -> dict[str, Any]:
     """One config of these layers. A later one wins, and its map replaces the earlier map."""
     config: dict[str, Any] = {}
-    world: dict[str, Any] = {}
+    worlds: dict[str, dict[str, Any]] = {part: {} for part in WORLDS}
     for layer in layers:
         _check_names(layer)
-        options = section(layer, "world")
-        if options.keys() & {"map", "map_file"}:
-            world = _without(world, "map", "map_file", "start_positions")
-        world |= options
+        for part, earlier in worlds.items():
+            options = section(layer, part)
+            replaced = (*SOURCES, "start_positions") if options.keys() & SOURCES else ()
+            worlds[part] = _without(earlier, *replaced) | options
         config |= {"scenarios" if name == "scenario" else name: layer[name] for name in layer}
-    return config | {"world": world}
+    return config | {part: table for part, table in worlds.items() if table or part == "world"}
 
 
 def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +86,7 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     config = with_defaults(config)
     switches = _ComparisonOptions(pictures=config["pictures"], tuned=config["tuned"])
     seeds, scenarios = _seeds(config["seeds"]), _values("scenarios", config["scenarios"])
-    world = _choices(config["world"], WorldConfig)
+    world = choices_of(config["world"], WorldConfig)
     learners = [_learner(entry) for entry in _values("learners", config["learners"])]
     total = len(seeds) * len(scenarios) * _size(world) * sum(_size(c) for _, c in learners)
     if total > MAX_RUNS:
@@ -82,21 +95,42 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     for name, value in top.items():
         if isinstance(value, list):
             raise ConfigError(f"{name} is the same for every run, so it cannot be a list")
+    top["test_world"] = _one_test_world(config["test_world"] or {})
     firsts = []
     for scenario in scenarios:
         layers = [top | {"scenario": scenario, "world": options} for options in _grid(world)]
         worlds = [settings_of(None, layer) for layer in layers]
-        marks = distinctions([dict(settings.world) for settings in worlds])
-        for layer, settings, mark in zip(layers, worlds, marks, strict=True):
-            place = file_name(settings.scenario, *mark)
+        places = _places(worlds, MapNames(worlds)), _places(worlds, MapNames([]))
+        for layer, place, former in zip(layers, *places, strict=True):
             for name, algorithm, resolved, given in _entries(learners, layer, switches.tuned):
-                firsts.append(Job(f"{place}/{name}", algorithm, resolved, switches.pictures, given))
+                job = Job(f"{place}/{name}", algorithm, resolved, switches.pictures, given)
+                firsts.append(job._replace(former_name=f"{former}/{name}"))
     _refuse_repeats([job.name for job in firsts], "the runs in")
     return [
-        job._replace(name=f"{job.name}/seed-{seed}", settings=replace(job.settings, seed=seed))
+        job._replace(
+            name=f"{job.name}/seed-{seed}",
+            former_name=f"{job.former_name}/seed-{seed}",
+            settings=replace(job.settings, seed=seed),
+        )
         for seed in seeds
         for job in firsts
     ]
+
+
+def _places(worlds: list[Settings], maps: MapNames) -> list[str]:
+    marks = distinctions([maps.options(settings.world) for settings in worlds])
+    return [file_name(worlds[0].scenario, *mark) for mark in marks]
+
+
+def _one_test_world(table: dict[str, Any]) -> dict[str, Any]:
+    choices = choices_of(table, WorldConfig)
+    for name, values in choices.items():
+        if len(values) > 1:
+            raise ConfigError(
+                f"the test world is the same for every run, so its {name} cannot be swept. Test "
+                "the finished runs again with: train.compare RUN_DIR --test-world.NAME VALUE"
+            )
+    return _grid(choices)[0]
 
 
 def _entries(
@@ -141,10 +175,10 @@ def _learner(entry: Any) -> tuple[str, dict[str, list]]:
     if "algorithm" not in options:
         raise ConfigError(f"each [[learners]] needs an algorithm, one of {', '.join(ALGORITHMS)}")
     algorithm = ALGORITHMS.find(str(options["algorithm"]))
-    return algorithm.name, _choices(_without(options, "algorithm"), algorithm.options)
+    return algorithm.name, choices_of(_without(options, "algorithm"), algorithm.options)
 
 
-def _choices(table: dict[str, Any], options: type[Options]) -> dict[str, list]:
+def choices_of(table: dict[str, Any], options: type[Options]) -> dict[str, list]:
     """The values to try for each option. One that is itself a list is swept by a list of lists."""
     choices = {}
     for name, value in table.items():

@@ -2,7 +2,6 @@
 
 import sys
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,12 +13,13 @@ from joblib import cpu_count
 
 from forage_ma.config_file import read_config
 from train.report.naming import counted
-from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked, writing
+from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
 from train.runs.loop import check_folder
 from train.runs.migrations import COMPARISON_DEFAULTS
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import completed
 from train.sweeps.cluster import run_on_ray
+from train.sweeps.copies import self_contained
 from train.sweeps.job import JobResult, SweepContext
 from train.sweeps.plan import Job, merged, with_defaults
 from train.sweeps.processes import run_in_processes
@@ -38,6 +38,11 @@ def stored_config(runs: Path) -> dict[str, Any] | None:
 
 def as_begun(jobs: list[Job], runs: Path) -> list[Job]:
     """The jobs with the defaults that each learner's first run had, which today's may not be."""
+    former = {name for job in jobs if (runs / (name := Path(job.former_name).parts[0])).is_dir()}
+    jobs = [
+        job._replace(name=job.former_name) if Path(job.former_name).parts[0] in former else job
+        for job in jobs
+    ]
     begun: dict[Path, dict[str, Any]] = {}
     for job in jobs:
         folder = RunFolder(runs / job.name)
@@ -67,21 +72,9 @@ def claimed(runs: Path, config: dict[str, Any], jobs: list[Job]) -> Iterator[Non
             except RunError as error:
                 raise RunError(f"{error}. Choose another --out, or remove that folder") from None
         stored = {name: value for name, value in with_defaults(config).items() if value is not None}
-        if files := stored["world"].get("map_file"):
-            files = files if isinstance(files, list) else [files]
-            stored["world"]["map_file"] = [_kept(Path(file), runs) for file in files]
-        RunFolder(runs).write_text(_CONFIG, tomli_w.dumps(stored))
+        text = tomli_w.dumps(self_contained(stored, runs), multiline_strings=True)
+        RunFolder(runs).write_text(_CONFIG, text)
         yield
-
-
-def _kept(map_file: Path, runs: Path) -> str:
-    """The name of a copy in `runs`, so that the comparison resumes wherever the file goes."""
-    content = map_file.read_bytes()
-    copy = Path("maps", f"{zlib.crc32(content):08x}", map_file.name)
-    (runs / copy).parent.mkdir(parents=True, exist_ok=True)
-    with writing(runs / copy) as file:
-        file.write(content)
-    return copy.as_posix()
 
 
 def train_all(

@@ -1,5 +1,6 @@
 """Runs of scenario files, and runs with a test world."""
 
+import json
 import tomllib
 
 import pytest
@@ -8,6 +9,7 @@ import forage_ma
 import train
 from forage_ma import scenarios
 from tests.train.trained import command
+from train import evaluate
 from train.runs.folder import SUMMARY, RunFolder
 from train.runs.settings import settings_of
 
@@ -66,6 +68,9 @@ def test_a_test_world_changes_the_scores_and_not_the_training(tmp_path, capsys):
     first, second = train.load_results(tmp_path)
     assert second["training_score"] == first["score"] != second["score"]
     assert second["test_world.n_agents"] == 12
+    for flags, expected in ([], run), (["--training-world"], plain):
+        assert evaluate.main([str(run.folder), "--json", *flags]) == 0
+        assert json.loads(capsys.readouterr().out)["evaluation"] == expected.summary["evaluation"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,57 @@
+"""Copies of the files that a comparison's config names, so that it resumes wherever they go."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from forage_ma.config import WorldConfig
+from forage_ma.config_file import is_toml, section
+from forage_ma.maps import pool_files
+from forage_ma.scenarios import scenario_of
+from train.runs.folder import RunFolder, writing
+from train.runs.worlds import WORLDS
+from train.sweeps.plan import choices_of
+
+
+def self_contained(config: dict[str, Any], runs: Path) -> dict[str, Any]:
+    """The config for a file in `runs`, which now holds its scenario files and maps."""
+    scenarios = config["scenarios"]
+    kept = [_scenario(s, runs) for s in (scenarios if isinstance(scenarios, list) else [scenarios])]
+    return config | {"scenarios": kept} | _worlds(config, runs)
+
+
+def _scenario(given: Any, runs: Path) -> Any:
+    if not is_toml(given):
+        return given
+    scenario = scenario_of(given)
+    name = f"scenario-{scenario.name}.toml"
+    table = {"name": scenario.name, "base": scenario.base} | _worlds(scenario._asdict(), runs)
+    RunFolder(runs).write_text(name, tomli_w.dumps(table, multiline_strings=True))
+    return name
+
+
+def _worlds(config: Mapping[str, Any], runs: Path) -> dict[str, Any]:
+    copiers = {
+        "map_file": lambda file: _copy(Path(file), runs),
+        "map_files": lambda pool: [_copy(file, runs) for file in pool_files(pool)] if pool else [],
+    }
+    worlds = {part: section(config, part) for part in WORLDS if config.get(part)}
+    for options in worlds.values():
+        for name in options.keys() & copiers:
+            copies = list(map(copiers[name], choices_of({name: options[name]}, WorldConfig)[name]))
+            options[name] = copies if len(copies) > 1 else copies[0]
+    return worlds
+
+
+def _copy(map_file: Path, runs: Path) -> str:
+    """It keeps its name, by which reports call it."""
+    content = map_file.read_bytes()
+    copy = Path("maps", f"{zlib.crc32(content):08x}", map_file.name)
+    if not (runs / copy).exists():
+        (runs / copy).parent.mkdir(parents=True, exist_ok=True)
+        with writing(runs / copy) as file:
+            file.write(content)
+    return copy.as_posix()
