@@ -11,7 +11,7 @@ import pytest
 
 from forage_ma.config_file import read_config
 from forage_ma.flags import Parser
-from forage_ma.maps import tiled_woods
+from forage_ma.maps import tiled_woods, world_config
 from train.__main__ import COMMANDS, main
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import settings_of
@@ -75,7 +75,9 @@ def test_the_config_files_load(name, tmp_path):
     if map_file := config.get("world", {}).get("map_file"):
         map_file.parent.mkdir(parents=True, exist_ok=True)
         map_file.write_text(tiled_woods(2, 2))
-    if config.keys() & {"learners", "scenarios", "seeds"}:
+    if "base" in config:
+        assert world_config(tmp_path / "config.toml")
+    elif config.keys() & {"learners", "scenarios", "seeds"}:
         assert jobs_of(config)
     else:
         named = config.get("learner", {}).keys()

@@ -52,6 +52,8 @@ def told_apart(names: Mapping[T, str]) -> dict[T, Name]:
 
 def spelt(value: Any) -> str:
     """An option's value on one short line. A map, or anything else as long, is its checksum."""
+    if isinstance(value, Name):
+        return value
     if isinstance(value, list | tuple):
         text = f"[{' '.join(map(spelt, value))}]"
     elif isinstance(value, bool):

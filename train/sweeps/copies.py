@@ -1,6 +1,6 @@
 """Copies of the files that a comparison's config names, so that it resumes wherever they go."""
 
-import zlib
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,8 @@ def _scenario(given: Any, runs: Path) -> Any:
 
 def _worlds(config: Mapping[str, Any], runs: Path) -> dict[str, Any]:
     copiers = {
-        "map_file": lambda file: _copy(Path(file), runs),
-        "map_files": lambda pool: [_copy(file, runs) for file in pool_files(pool)] if pool else [],
+        "map_file": lambda file: _copies([Path(file)], runs)[0],
+        "map_files": lambda pool: _copies(pool_files(pool), runs) if pool else [],
     }
     worlds = {part: section(config, part) for part in WORLDS if config.get(part)}
     for options in worlds.values():
@@ -46,12 +46,14 @@ def _worlds(config: Mapping[str, Any], runs: Path) -> dict[str, Any]:
     return worlds
 
 
-def _copy(map_file: Path, runs: Path) -> str:
-    """It keeps its name, by which reports call it."""
-    content = map_file.read_bytes()
-    copy = Path("maps", f"{zlib.crc32(content):08x}", map_file.name)
-    if not (runs / copy).exists():
-        (runs / copy).parent.mkdir(parents=True, exist_ok=True)
-        with writing(runs / copy) as file:
-            file.write(content)
-    return copy.as_posix()
+def _copies(files: list[Path], runs: Path) -> list[str]:
+    """Each keeps its name, by which reports call it, and its folder keeps its place in the pool."""
+    contents = [file.read_bytes() for file in files]
+    folder = Path("maps", hashlib.sha256(b"\0".join(contents)).hexdigest()[:12])
+    copies = [folder / f"{n:06}" / file.name for n, file in enumerate(files)]
+    for copy, content in zip(copies, contents, strict=True):
+        if not (runs / copy).exists():
+            (runs / copy).parent.mkdir(parents=True, exist_ok=True)
+            with writing(runs / copy) as file:
+                file.write(content)
+    return [copy.as_posix() for copy in copies]
