@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from forage_ma import tiled_woods, world_config
 from forage_ma.config_file import read_config
 from forage_ma.flags import Parser
-from forage_ma.maps import tiled_woods, world_config
 from train.__main__ import COMMANDS, main
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import settings_of

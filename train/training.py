@@ -8,12 +8,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from forage_ma.pools import SOURCES
-
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.options import allowed
+from forage_ma.pools import SOURCES
 from forage_ma.scenarios import SCENARIOS
 from train.report.terminal import ProgressWatcher, print_results
 from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher

@@ -201,6 +201,7 @@ def main(arguments: Arguments) -> None:
     count = 0 if flags.episodes is None else checked_count("--episodes", flags.episodes, MAX_CYCLES)
     most_steps = checked_count("--steps", flags.steps, MAX_CYCLES)
     policy = load_policy(flags.run)
+    policy = policy.moved_to(policy.test_world)
     seating = seating_of(policy, policy.world, player_of(flags.others), flags.seats)
     replay = Replay(policy, seating, flags.greedy, most_steps)
     if not (flags.gif or flags.frames):

@@ -39,7 +39,7 @@ def replays(world: Ranking) -> Replays | None:
         run = runs[(len(runs) - 1) // 2]
         if run.algorithm != EXTERNAL:
             try:
-                scenes = episode_scenes(load_policy(run.path))
+                scenes = episode_scenes(load_policy(run.path).moved_to(run.settings.tested_in))
                 start = next(scenes)
                 name = f"{entry.label}, seed {run.settings.seed}{start.on_map}"
                 episodes[name] = recorded(chain([start], scenes))
@@ -51,7 +51,7 @@ def replays(world: Ranking) -> Replays | None:
     for episode in episodes.values():
         marks = (mark for frame in episode["frames"] for mark in chain(*frame))
         used |= {*episode["start"], *(mark[-1] for mark in marks)}
-    config = world.runs[0].settings.world
+    config = world.runs[0].settings.tested_in
     cropped = max(config.width, config.height) > WIDEST
     return Replays(
         "The first test episode, as each learner's median seed plays it. A long or crowded one is "

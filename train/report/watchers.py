@@ -10,7 +10,7 @@ class PictureWatcher(Watcher):
     def finish(self, run: Run) -> None:
         from train.report.pictures import save_pictures
 
-        save_pictures(run.folder, run.policy())
+        save_pictures(run.folder, run.policy().moved_to(run.settings.tested_in))
 
 
 class LiveWatcher(Watcher):

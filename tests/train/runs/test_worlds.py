@@ -9,7 +9,7 @@ import forage_ma
 import train
 from forage_ma import scenarios
 from tests.train.trained import command
-from train import evaluate
+from train import evaluate, watch
 from train.runs.folder import SUMMARY, RunFolder
 from train.runs.settings import settings_of
 
@@ -48,6 +48,12 @@ def test_a_run_of_a_scenario_file_opens_and_resumes_with_the_file_gone(orchard, 
     assert out.summary() == summary
     again = train.fit("qlearning", init=out.path, out=tmp_path / "again", **SHORT)
     assert (again.summary["scenario"], again.policy.test_world.n_agents) == ("orchard", 1)
+
+
+def test_watch_plays_the_test_world(tmp_path, capsys):
+    run = train.fit("qlearning", out=tmp_path / "a", test_world={"max_cycles": 3}, **SHORT)
+    assert watch.main([str(run.folder), "--frames", str(tmp_path / "frames")]) == 0
+    assert "episode 0: steps 3 " in capsys.readouterr().out
 
 
 def test_a_scenario_file_given_as_a_config_points_to_the_right_flag(orchard, tmp_path, capsys):
