@@ -104,17 +104,19 @@ def test_a_killed_study_resumes_to_the_same_runs_after_its_files_have_gone(
     study, tmp_path, records
 ):
     out = tmp_path / "out"
-    # The kill comes from within, at the second run's fifth checkpoint, so that it is never late.
+    # The kill comes from within, at the second run's first checkpoint, so that it is never late.
     script = f"""if True:
         import os, sys
         from train import compare
         from train.runs.loop import Run
         save = Run.save
-        def saved(run):
-            save(run)
-            if run.settings.world.n_maps == 3 and run.history.stretch >= 5:
+        def save_or_die(run):
+            if run.learner.progress >= 1:
+                save(run)
+            elif run.settings.world.n_maps == 3:
+                save(run)
                 os.kill(os.getpid(), {signal.SIGKILL:d})
-        Run.save = lambda run: run.history.stretch in (5, 200) and saved(run)
+        Run.save = save_or_die
         compare.main(sys.argv[1:])"""
     words = "--config", written(tmp_path / "files"), "--out", out, "--checkpoint-seconds", 0
     with started("-c", script, *words, "--jobs", 1) as process:
