@@ -143,9 +143,10 @@ def _built_in(typed: object, kind: str) -> str:
 def own_scenario(name: object, base: object) -> Scenario:
     """A user's scenario, without its options."""
     spelt = _spelling(name)
-    if not re.fullmatch(r"\w[\w-]{0,39}", spelt):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", spelt):  # It names folders.
         raise ConfigError(
-            f"a scenario's name must be 1 to 40 letters, digits and hyphens, not {quoted(name)}"
+            "a scenario's name must be 1 to 40 letters a to z, digits and hyphens, not "
+            + quoted(name)
         )
     if spelt in SCENARIOS:
         raise ConfigError(

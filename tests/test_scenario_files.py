@@ -36,6 +36,7 @@ def test_a_file_is_named_for_itself_and_based_on_wood1_unless_it_says_otherwise(
         ("", "it is empty"),
         ('name = "Regrow"', "regrow is a built-in scenario"),
         ('name = "../up"', "name must be 1 to 40 letters"),
+        ('name = "\\u0441\\u0430\\u0434"', "letters a to z"),
         ('base = "regro"', "unknown base 'regro'. Did you mean 'regrow'"),
         ("n_agents = 2", "put it under [world]"),
         ("steps = 2", "unknown key of a scenario file 'steps'"),

@@ -135,7 +135,7 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
         colour, dashes, marker = looks[name]
         keys[name] = {"color": colour, "ls": dashes, "marker": marker, "ms": 4, "lw": 1.2}
     entries = [entry for line in ablation.lines.values() for entry in line.points.values()]
-    gaps = any(entry.tested_elsewhere for entry in entries)
+    gaps = any(entry.has_test_world for entry in entries)
     legend = keys | {"hollow: in the training world": _TRAINING | {"marker": "o"}} if gaps else keys
     figure, axes = _panel(f"{'test ' * gaps}score against {ablation.title}", 2.9, legend)
     for n, (name, line) in enumerate(ablation.lines.items()):

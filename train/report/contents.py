@@ -179,7 +179,7 @@ def _curves(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[P
         "within the episode, and in the test it cannot. A curve can also end below, as training "
         "pays for exploration."
         + " The curves and their references are the training world's."
-        * logged[0].tested_elsewhere
+        * logged[0].has_test_world
     )
     yield Charts(
         [

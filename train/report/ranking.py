@@ -44,8 +44,8 @@ class Entry:
         return iqm([training - test for training, test in pairs])
 
     @property
-    def tested_elsewhere(self) -> bool:
-        return any(run.settings.tested_in != run.settings.world for run in self.runs)
+    def has_test_world(self) -> bool:
+        return any(run.training for run in self.runs)
 
     @property
     def runs(self) -> list[Record]:

@@ -64,7 +64,7 @@ def gap_table(comparison: Comparison) -> Table:
         ]
         for world in worlds
         for entry in sorted(world.entries, key=lambda entry: entry.label)
-        if entry.tested_elsewhere
+        if entry.has_test_world
     ]
     return Table(["learner", "training world", "test world", "gap"], rows)
 
