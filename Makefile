@@ -37,7 +37,7 @@ baselines: $(VENV)/.has-train ## train and compare all the baselines
 
 needs-train := -e .
 needs-test := -e '.[test]'
-needs-bench := -e '.[server,supersuit]' lbforaging
+needs-bench := -e '.[server,supersuit,torchrl]' lbforaging sb3-contrib
 needs-heavy := -e '.[test-heavy]'
 
 # An install that is cut short leaves .installing behind. Pip may then take half a package for a

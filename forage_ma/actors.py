@@ -91,16 +91,6 @@ class _DictActor:
         return actions, None
 
 
-class _ReferenceActor(ReferenceForagers):
-    def last_probabilities(self, state: np.ndarray) -> np.ndarray:
-        """Equal over its choices, which stay the same until the worlds step."""
-        worlds = self._worlds
-        choices = self._script.choices() if self._script else np.zeros(worlds.shape, np.uint16)
-        bits = choices.reshape(worlds.shape)[:, self._foragers, None]
-        allowed = (bits >> np.arange(worlds.n_actions) & 1) | (bits == 0)
-        return allowed / allowed.sum(axis=-1, keepdims=True)
-
-
 def needs_one_world(player: object) -> bool:
     """Whether it is a dict policy, whose memory holds one episode at a time."""
     return isinstance(player, Policy) and not isinstance(player, Actor)
@@ -108,7 +98,7 @@ def needs_one_world(player: object) -> bool:
 
 def _seated(player: Player, seats: Seats) -> Actor:
     if isinstance(player, str):
-        return _ReferenceActor(player, seats.worlds, foragers=seats.foragers)
+        return ReferenceForagers(player, seats.worlds, foragers=seats.foragers)
     if isinstance(player, type) or not isinstance(player, Actor | Policy):
         raise ConfigError(
             "a policy has `act(observations, greedy)`, or `initial_state` and `step` as "

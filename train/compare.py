@@ -1,7 +1,8 @@
 """Compare learners over seeds, with intervals.
 
-With no arguments: tabular Q-learning against PPO on regrow, 10 seeds. With --config: its learners
-in its scenarios. With run folders: just their report. With both: one report of all.
+With no arguments: tables against networks, values against policy gradients and memory against none,
+briefly, on regrow. With --config: its learners in its scenarios. With settings that name no
+learners: Q-learning against PPO. With run folders: just their report, or with --config one of all.
 With run folders and --test-world flags: their report in that world. The runs stay as they are.
 """
 
@@ -30,6 +31,16 @@ from train.sweeps.sweep import as_begun, claimed, stored_config, train_all
 from train.training import command_line
 
 _SETTINGS = "scenarios", "seeds", "steps", "eval_episodes", "pictures"
+# Each differs from one before it in one respect.
+INTRODUCTION = {
+    "seeds": 5,
+    "steps": 3_000_000,
+    "pictures": False,
+    "learners": [
+        {"algorithm": "qlearning", "sharing": "shared"},
+        *({"algorithm": name} for name in ("dqn", "actor_critic", "ppo", "recurrent_ppo")),
+    ],
+}
 
 
 def _parser() -> Parser:
@@ -77,7 +88,7 @@ def _config(flags: argparse.Namespace) -> dict[str, Any] | None:
         return merged(stored or {}, given)
     if flags.folders and (given.keys() - {"pictures", "test_world"} or flags.ray):
         raise ConfigError("run folders are only reported on: to train beside them, add --config")
-    return None if flags.folders else merged(given)
+    return None if flags.folders else merged(given or INTRODUCTION)
 
 
 def _resumption(flags: argparse.Namespace, out: Path) -> str:

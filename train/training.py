@@ -12,20 +12,19 @@ from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.options import allowed
-from forage_ma.pools import SOURCES
-from forage_ma.scenarios import SCENARIOS
 from train.report.terminal import ProgressWatcher, print_results
 from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher
 from train.runs.folder import META, RUNS, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, Watcher
+from train.runs.migrations import FORMAT_1_KEYS
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions, scenario_in
 from train.runs.signals import Interrupted, Signals
 from train.runs.starting import config_layer, new_run_folder, settings_for
 from train.runs.worlds import WORLDS
 
-_SET_BY_SCENARIOS = {name for options in SCENARIOS.values() for name in options} - {*SOURCES}
+_WHOLE_WORLD = set(FORMAT_1_KEYS["world"].split()) - {"map"}  # what every run's config has
 
 
 def _module(name: str) -> list[str]:
@@ -72,7 +71,7 @@ def _layers(flags: argparse.Namespace) -> list[Layer]:
     if not flags.config:
         return [given]
     file = config_layer(flags.config)
-    if flags.scenario and section(file, "world").keys() >= _SET_BY_SCENARIOS:
+    if flags.scenario and section(file, "world").keys() >= _WHOLE_WORLD:
         named, own = scenario_in(given).name, scenario_in(given, file).name
         if named != own:
             raise ConfigError(

@@ -58,6 +58,14 @@ class ReferenceForagers:
         draw(choices.reshape(out.shape), worlds.alive, worlds.n_actions, state, out)
         return out[:, self._foragers], state
 
+    def last_probabilities(self, state: np.ndarray) -> np.ndarray:
+        """Equal over its choices, which stay the same until the worlds step."""
+        worlds = self._worlds
+        choices = self._script.choices() if self._script else np.zeros(worlds.shape, np.uint16)
+        bits = choices.reshape(worlds.shape)[:, self._foragers, None]
+        allowed = (bits >> np.arange(worlds.n_actions) & 1) | (bits == 0)
+        return allowed / allowed.sum(axis=-1, keepdims=True)
+
     def reseed(self, seed: int | None) -> None:
         self.dice = self.initial_state(self._worlds.shape, seed)  # the state behind `actions`
 

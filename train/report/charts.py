@@ -19,7 +19,7 @@ from train.report.records import Record
 from train.report.statistics import Estimate, iqm
 
 MOST_ROWS = 24
-_WIDTH, _LINE = 4.0, 0.165  # inches: of a figure, and from one line of text to the next
+_WIDTH, LINE = 4.0, 0.165  # inches: of a figure, and from one line of text to the next
 _POINTS, _BAND_RESAMPLES = 60, 1_000
 _OUTCOME_COLOURS = {
     "nomove": palette.SKY,
@@ -109,7 +109,7 @@ def curves_figure(
     far = world.scaled and 0 < 3 * (top - floor) < ceiling - floor
     best = world.best_reference + f": {ceiling:,.0f}, off the chart" * bool(far)
     keys = {best: _BEST, "random": _RANDOM} | lines
-    figure, axes = _panel(world.title, 2.9, keys)
+    figure, axes = panel(world.title, 2.9, keys)
     for name, curve in curves.items():
         x, (value, low, high) = getattr(curve, against), curve.returns
         axes.fill_between(x, low, high, color=looks[name].colour, alpha=0.2, lw=0)
@@ -137,7 +137,7 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
     entries = [entry for line in ablation.lines.values() for entry in line.points.values()]
     gaps = any(entry.has_test_world for entry in entries)
     legend = keys | {"hollow: in the training world": _TRAINING | {"marker": "o"}} if gaps else keys
-    figure, axes = _panel(f"{'test ' * gaps}score against {ablation.title}", 2.9, legend)
+    figure, axes = panel(f"{'test ' * gaps}score against {ablation.title}", 2.9, legend)
     for n, (name, line) in enumerate(ablation.lines.items()):
         # Side by side, so that no interval hides another.
         shift = min(0.05, 0.3 / len(keys)) * (n - (len(keys) - 1) / 2)
@@ -166,34 +166,34 @@ def _seconds_axis(axes: Axes) -> None:
 
 def _rows(ranking: Ranking, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
     """A panel with a row for each learner."""
-    names = [_wrapped(entry.label, 20) for entry in ranking.entries[:MOST_ROWS]]
-    row = _LINE * max(2, *map(_n_lines, names)) + 0.04
-    figure, axes = _panel(ranking.title, 0.55 + row * len(names), keys)
+    names = [wrapped(entry.label, 20) for entry in ranking.entries[:MOST_ROWS]]
+    row = LINE * max(2, *map(n_lines, names)) + 0.04
+    figure, axes = panel(ranking.title, 0.55 + row * len(names), keys)
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x")
     return figure, axes
 
 
-def _panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
+def panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
     """Axes of about this height, between a title and a legend that take what room they need.
 
     `keys` has the properties of each line in the legend.
     """
-    title, names = _wrapped(title, 40), [_wrapped(name, 44) for name in keys]
+    title, names = wrapped(title, 40), [wrapped(name, 44) for name in keys]
     longest = max(map(len, names))
     columns = 3 if longest <= 12 else 2 if longest <= 22 else 1
-    lines = _n_lines(title) + -(-sum(map(_n_lines, names)) // columns)
-    figure = Figure((_WIDTH, height + _LINE * lines + 0.2), layout="constrained")
+    lines = n_lines(title) + -(-sum(map(n_lines, names)) // columns)
+    figure = Figure((_WIDTH, height + LINE * lines + 0.2), layout="constrained")
     figure.suptitle(title)
     handles = [Line2D([], [], **look) for look in keys.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=columns)
     return figure, figure.subplots()
 
 
-def _wrapped(text: str, width: int) -> str:
+def wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=8, break_on_hyphens=False)
 
 
-def _n_lines(text: str) -> int:
+def n_lines(text: str) -> int:
     return 1 + text.count("\n")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from train.report.exports import _inert
+from train.report.exports import inert
 from train.report.statistics import Estimate
 from train.runs.pairings import Returns
 
@@ -122,7 +122,7 @@ def crossplay_csv(returns: Returns) -> str:
     sides = [f"{side}_{figure}" for side in ("row", "column") for figure in figures]
     table.writerow(["row", "column", "episodes", *sides])
     for (row, column, seats), found in returns.items():
-        line = [_inert(row), _inert(column), len(found)]
+        line = [inert(row), inert(column), len(found)]
         for side in found[:, :seats], found[:, seats:]:
             numbers = [f"{x:.9g}" for x in mean(side.mean(axis=1))] if side.size else [""] * 3
             line += [side.shape[1], *numbers]

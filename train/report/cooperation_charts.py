@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from forage_ma.render import palette
-from train.report.charts import _LINE, _n_lines, _panel, _wrapped
+from train.report.charts import LINE, n_lines, panel, wrapped
 from train.report.cooperation import Matrix, Schelling, amount, mean
 from train.report.looks import COLOURS, MATPLOTLIB
 from train.report.naming import counted
@@ -23,14 +23,14 @@ _LETTER = 0.075  # inches
 @rc_context(MATPLOTLIB)
 def matrix_figure(matrix: Matrix, world: str, seats: int, n_agents: int) -> Figure:
     value, _, high = mean(matrix.returns)
-    n, names = len(value), [_wrapped(name, 20) for name in matrix.names]
+    n, names = len(value), [wrapped(name, 20) for name in matrix.names]
     longest = max(len(line) for name in names for line in name.split("\n"))
     side = max(2.2, 0.62 * min(n, _MOST_LABELLED), 0.18 * n)
     slanted = _LETTER * longest > side / n
     width = side + _LETTER * longest + 1.4
-    title = _wrapped(f"cross-play in {world}", int(10 * width))
-    below = 0.7 * _LETTER * longest * slanted + _LINE * max(map(_n_lines, names))
-    figure = Figure((width, side + below + _LINE * _n_lines(title) + 0.7), layout="constrained")
+    title = wrapped(f"cross-play in {world}", int(10 * width))
+    below = 0.7 * _LETTER * longest * slanted + LINE * max(map(n_lines, names))
+    figure = Figure((width, side + below + LINE * n_lines(title) + 0.7), layout="constrained")
     figure.suptitle(title)
     axes = figure.subplots()
     scale = LinearSegmentedColormap.from_list("values", palette.VALUE_SCALE)
@@ -70,12 +70,12 @@ def schelling_figure(schelling: Schelling, world: str) -> Figure:
     }
     band = {"color": palette.GRID, "lw": 7, "solid_capstyle": "butt"}
     legend = keys | {f"95% interval over {episodes:,} episodes": band}
-    figure, axes = _panel(f"Schelling diagram of {world}", 2.9, legend)
+    figure, axes = panel(f"Schelling diagram of {world}", 2.9, legend)
     for look, returns in zip(keys.values(), schelling.returns, strict=True):
         value, low, high = mean(returns)
         axes.fill_between(range(n), low, high, color=look["color"], alpha=0.2, lw=0)
         axes.plot(value, **look)
-    axes.set_xlabel(_wrapped(f"other foragers that play {schelling.names[0]}", 44))
+    axes.set_xlabel(wrapped(f"other foragers that play {schelling.names[0]}", 44))
     axes.set_ylabel("return of a forager")
     axes.update_datalim([(0, 0)])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

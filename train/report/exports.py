@@ -34,21 +34,21 @@ def seeds_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     about = "world learner algorithm sharing seed budget steps seconds eval_episodes run"
-    numbers = map(_inert, map("_".join, columns + [("training", *column) for column in training]))
+    numbers = map(inert, map("_".join, columns + [("training", *column) for column in training]))
     headings = [*about.split(), *comparison.swept, *(f"{part}_maps" for part in mapped)]
     table.writerow([*headings, *numbers, "best_reference"])
     for world in comparison.worlds:
         for entry in sorted(world.entries, key=lambda entry: entry.label):
             for run in entry.runs:
-                names = map(_inert, (world.title, entry.label, run.algorithm, run.sharing))
+                names = map(inert, (world.title, entry.label, run.algorithm, run.sharing))
                 terms = run.settings.seed, run.budget.replace(",", ""), run.steps
-                rest = f"{run.seconds:.3f}", run.settings.eval_episodes, _inert(run.name)
+                rest = f"{run.seconds:.3f}", run.settings.eval_episodes, inert(run.name)
                 values = [run.scores.get(who, {}).get(what, math.nan) for who, what in columns]
                 values += [(run.training or run.scores)[who][what] for who, what in training]
                 figures = [f"{value:.9g}" if math.isfinite(value) else "" for value in values]
                 options = [_option(run, name, comparison.maps) for name in comparison.swept]
-                options += [_inert(pool_name(run.settings.names_of(part))) for part in mapped]
-                best = _inert(run.best_reference)
+                options += [inert(pool_name(run.settings.names_of(part))) for part in mapped]
+                best = inert(run.best_reference)
                 table.writerow([*names, *terms, *rest, *options, *figures, best])
     return text.getvalue()
 
@@ -63,10 +63,10 @@ def _option(run: Record, name: str, maps: MapNames) -> str:
     value = (run.settings.learner if section == "learner" else maps.options(world)).get(option)
     if value is None:
         return ""
-    return spelt(value) if isinstance(value, int | float) else _inert(spelt(value))
+    return spelt(value) if isinstance(value, int | float) else inert(spelt(value))
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

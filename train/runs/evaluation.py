@@ -51,7 +51,7 @@ def play(seating: Seating, worlds: Worlds, seed: int, greedy: bool) -> Iterator[
         yield acting
 
 
-def _batch_size(seating: Seating, world: WorldConfig) -> int:
+def worlds_at_once(seating: Seating, world: WorldConfig) -> int:
     if any(map(needs_one_world, {id(player): player for player in seating.players}.values())):
         return 1
     return max(1, min(_SLOTS_AT_ONCE // world.n_agents, _CELLS_AT_ONCE // world.cells.size))
@@ -65,7 +65,7 @@ def played(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Episodes:
-    at_once, length = _batch_size(seating, world), min(world.max_cycles, LONGEST_TEST)
+    at_once, length = worlds_at_once(seating, world), min(world.max_cycles, LONGEST_TEST)
     parts, worlds = [], None
     for first in range(0, episodes, at_once):
         size = min(at_once, episodes - first)
@@ -150,7 +150,7 @@ def visits(
     """(height, width): how often the policy's foragers ended a move on each cell of one map."""
     world = policy.world.with_map(map_id)
     seating = seating_of(policy, world)
-    worlds = Worlds(world, min(episodes, _batch_size(seating, world)), auto_reset=False)
+    worlds = Worlds(world, min(episodes, worlds_at_once(seating, world)), auto_reset=False)
     counts = np.zeros(world.cells.shape, np.int64)
     for moved in islice(play(seating, worlds, episode_seed(0), False), most_steps + 1):
         x, y = worlds.positions()

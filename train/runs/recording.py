@@ -11,7 +11,7 @@ from forage_ma.actors import Lineup
 from forage_ma.engine_api import Worlds
 from forage_ma.errors import ConfigError
 from forage_ma.limits import memory_for
-from train.runs.evaluation import Progress, _batch_size, episode_seed
+from train.runs.evaluation import Progress, episode_seed, worlds_at_once
 from train.runs.folder import writing
 from train.runs.seating import Seating
 from train.runs.settings import RunOptions, default_eval_episodes
@@ -85,7 +85,7 @@ def _play(
     progress: Progress | None,
 ) -> None:
     """In the batches of a test, so that the players draw as they do there."""
-    episodes, at_once = by_step["alive"].shape[1], _batch_size(seating, world)
+    episodes, at_once = by_step["alive"].shape[1], worlds_at_once(seating, world)
     for first in range(0, episodes, at_once):
         out = {name: array[:, first : first + at_once] for name, array in by_step.items()}
         worlds = Worlds(world, min(at_once, episodes - first), auto_reset=False)

@@ -52,6 +52,13 @@ class _ComparisonOptions(Options):
     seeds: int = Field(1, ge=1, le=MAX_RUNS)
     pictures: bool = True
     tuned: bool = True
+    first_seeds: int = Field(MAX_RUNS, ge=1, le=MAX_RUNS)
+
+
+class _Learner(NamedTuple):
+    algorithm: str
+    choices: dict[str, list]
+    first_seeds: int  # A slow learner may get only so many of the seeds.
 
 
 class Job(NamedTuple):
@@ -88,7 +95,9 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     seeds, scenarios = _seeds(config["seeds"]), _values("scenarios", config["scenarios"])
     world = choices_of(config["world"], WorldConfig)
     learners = [_learner(entry) for entry in _values("learners", config["learners"])]
-    total = len(seeds) * len(scenarios) * _size(world) * sum(_size(c) for _, c in learners)
+    total = (
+        len(seeds) * len(scenarios) * _size(world) * sum(_size(each.choices) for each in learners)
+    )
     if total > MAX_RUNS:
         raise ConfigError(f"that is {quoted(total)} runs, more than the limit of {MAX_RUNS:,}")
     top = {name: config[name] for name in ("steps", "eval_episodes") if config[name] is not None}
@@ -102,18 +111,19 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
         worlds = [settings_of(None, layer) for layer in layers]
         places = _places(worlds, MapNames(worlds)), _places(worlds, MapNames([]))
         for layer, place, former in zip(layers, *places, strict=True):
-            for name, algorithm, resolved, given in _entries(learners, layer, switches.tuned):
-                job = Job(f"{place}/{name}", algorithm, resolved, switches.pictures, given)
-                firsts.append(job._replace(former_name=f"{former}/{name}"))
-    _refuse_repeats([job.name for job in firsts], "the runs in")
+            for name, learner, resolved in _entries(learners, layer, switches.tuned):
+                about = learner.algorithm, resolved, switches.pictures, tuple(learner.choices)
+                firsts.append((Job(f"{place}/{name}", *about, f"{former}/{name}"), learner))
+    _refuse_repeats([job.name for job, _ in firsts], "the runs in")
     return [
         job._replace(
             name=f"{job.name}/seed-{seed}",
             former_name=f"{job.former_name}/seed-{seed}",
             settings=replace(job.settings, seed=seed),
         )
-        for seed in seeds
-        for job in firsts
+        for n, seed in enumerate(seeds)
+        for job, learner in firsts
+        if n < learner.first_seeds
     ]
 
 
@@ -134,24 +144,25 @@ def _one_test_world(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entries(
-    learners: list[tuple[str, dict[str, list]]], layer: dict[str, Any], tuned: bool
-) -> Iterator[tuple[str, str, Settings, tuple[str, ...]]]:
-    """The name, algorithm, settings and given options of each learner in the world of `layer`."""
+    learners: list[_Learner], layer: dict[str, Any], tuned: bool
+) -> Iterator[tuple[str, _Learner, Settings]]:
+    """The name and the settings of each variant of each learner, in the world of `layer`."""
     families = defaultdict(list)
-    for algorithm, choices in learners:
-        for options in _grid(choices):
+    for learner in learners:
+        found = ALGORITHMS[learner.algorithm]
+        for options in _grid(learner.choices):
+            layers = layer, {"learner": options}
             try:
-                found, layers = ALGORITHMS[algorithm], (layer, {"learner": options})
                 settings = (
                     tuned_settings(found, *layers) if tuned else settings_of(found.options, *layers)
                 )
             except ConfigError as error:
-                raise ConfigError(f"{algorithm}: {error}") from None
-            families[algorithm, settings.sharing].append((settings, tuple(options)))
+                raise ConfigError(f"{found.name}: {error}") from None
+            families[found.name, settings.sharing].append((learner, settings))
     for (algorithm, sharing), family in families.items():
-        marks = distinctions([settings.learner for settings, _ in family])
-        for (settings, given), mark in zip(family, marks, strict=True):
-            yield file_name(algorithm, sharing, *mark), algorithm, settings, given
+        marks = distinctions([settings.learner for _, settings in family])
+        for (learner, settings), mark in zip(family, marks, strict=True):
+            yield file_name(algorithm, sharing, *mark), learner, settings
 
 
 def _check_names(layer: dict[str, Any]) -> None:
@@ -170,12 +181,14 @@ def _check_names(layer: dict[str, Any]) -> None:
         raise unknown("setting", name, _DEFAULTS)
 
 
-def _learner(entry: Any) -> tuple[str, dict[str, list]]:
+def _learner(entry: Any) -> _Learner:
     options = entry if isinstance(entry, dict) else {"algorithm": entry}
     if "algorithm" not in options:
         raise ConfigError(f"each [[learners]] needs an algorithm, one of {', '.join(ALGORITHMS)}")
     algorithm = ALGORITHMS.find(str(options["algorithm"]))
-    return algorithm.name, choices_of(_without(options, "algorithm"), algorithm.options)
+    choices = choices_of(_without(options, "algorithm", "first_seeds"), algorithm.options)
+    limit = _ComparisonOptions(first_seeds=options.get("first_seeds", MAX_RUNS))
+    return _Learner(algorithm.name, choices, limit.first_seeds)
 
 
 def choices_of(table: dict[str, Any], options: type[Options]) -> dict[str, list]:

@@ -14,7 +14,7 @@ import forage_ma
 import train
 from tests.train.trained import command, new_run, scores, trained
 from train.learners.ppo.networks import parameters_of
-from train.learners.ppo.rollout import NO_ROW, Samples
+from train.learners.rollout import NO_ROW, Samples
 
 SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 

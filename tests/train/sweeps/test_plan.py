@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
+from train.compare import INTRODUCTION
 from train.runs.settings import DEFAULT_STEPS
 from train.sweeps.plan import jobs_of, merged
 
@@ -122,3 +123,17 @@ def test_any_config_gives_distinct_runs_or_our_own_error(config):
     except ConfigError:
         return
     assert len(set(planned)) == len(planned) > 0
+
+
+def test_a_slow_learner_may_get_only_the_first_seeds():
+    jobs = jobs_of(
+        {"seeds": [7, 5, 9], "learners": ["zcs", {"algorithm": "ppo", "first_seeds": 2}]}
+    )
+    assert [job.settings.seed for job in jobs if job.algorithm == "ppo"] == [7, 5]
+    assert len(jobs) == 5
+
+
+def test_the_introduction_gives_five_shared_learners_the_same_terms():
+    jobs = jobs_of(INTRODUCTION)
+    assert len({job.algorithm for job in jobs}) == 5 == len(jobs) / 5
+    assert {(job.settings.sharing, job.settings.steps) for job in jobs} == {("shared", 3_000_000)}

@@ -11,7 +11,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
 from train.learners.ppo.embedding import Embedded
-from train.learners.ppo.rollout import Samples, minibatch, shuffle
+from train.learners.rollout import Samples, minibatch, shuffle
 
 
 class Distinct(NamedTuple):

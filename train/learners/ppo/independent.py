@@ -16,7 +16,7 @@ from train.learners.ppo.adam import adam_state, adam_step
 from train.learners.ppo.distinct import select
 from train.learners.ppo.networks import Networks, parameters_of
 from train.learners.ppo.options import PPOOptions
-from train.learners.ppo.rollout import Samples, minibatch, shuffle
+from train.learners.rollout import Samples, minibatch, shuffle
 from train.learners.view_index import ViewIndex
 
 

@@ -17,7 +17,8 @@ from train.learners.compiled import CompiledLearner
 from train.learners.ppo.actor import NetworkActor
 from train.learners.ppo.independent import IndependentNetworks
 from train.learners.ppo.options import PPOOptions
-from train.learners.ppo.rollout import (
+from train.learners.ppo.shared import SharedNetwork
+from train.learners.rollout import (
     NO_ROW,
     Samples,
     compute_gae,
@@ -26,7 +27,6 @@ from train.learners.ppo.rollout import (
     find_first_rows,
     play_step,
 )
-from train.learners.ppo.shared import SharedNetwork
 from train.learners.view_index import ViewIndex
 from train.runs.folder import RunFolder
 from train.runs.learner import Limit, Training

@@ -17,7 +17,7 @@ from forage_ma.limits import memory_for
 from train.learners.devices import torch_device
 from train.learners.ppo.adam import Adam
 from train.learners.ppo.options import PPOOptions
-from train.learners.ppo.rollout import Samples
+from train.learners.rollout import Samples
 from train.learners.view_index import ViewIndex
 from train.runs.folder import RunFolder
 from train.runs.state_dicts import StateDict, copy_into

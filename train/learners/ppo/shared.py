@@ -11,7 +11,7 @@ from train.learners.ppo.distinct import DistinctBuffer, DistinctPolicy
 from train.learners.ppo.embedding import embedder_for
 from train.learners.ppo.networks import Networks, parameters_of
 from train.learners.ppo.options import PPOOptions
-from train.learners.ppo.rollout import Samples
+from train.learners.rollout import Samples
 from train.learners.view_index import ViewIndex
 
 

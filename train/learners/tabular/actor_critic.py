@@ -8,7 +8,7 @@ from pydantic import Field
 from forage_ma import WorldConfig
 from forage_ma.limits import memory_for
 from train.learners.compiled import CompiledLearner, ViewActor, stored_index
-from train.learners.ppo.rollout import empty_rollout, empty_samples
+from train.learners.rollout import empty_rollout, empty_samples
 from train.learners.tabular.actor_critic_loop import Hyperparameters, Table, learn, refresh
 from train.learners.view_index import ViewIndex
 from train.runs.learner import Algorithm, Limit, Training, largest_reward

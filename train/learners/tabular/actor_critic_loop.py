@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forage_ma.engine_api import EpisodeCounts, State, StepBuffers, Unsigned, kernel, primitive
-from train.learners.ppo.rollout import (
+from train.learners.rollout import (
     NO_ROW,
     Rollout,
     Samples,

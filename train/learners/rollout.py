@@ -1,4 +1,4 @@
-"""PPO's experience, and the compiled loops over it. A row stands for a distinct view."""
+"""The experience of PPO and of the actor-critic table. A row stands for a distinct view."""
 
 from typing import NamedTuple
 
