@@ -150,7 +150,7 @@ class Lineup:
                 who = player if isinstance(player, str) else id(player)
                 groups.setdefault((who, seat < self.scored), []).append(seat)
         self.seats = [Seats(worlds, np.array(group)) for group in groups.values()]
-        self.actors = [_seated(players[seats.foragers[0]], seats) for seats in self.seats]  # type: ignore[arg-type]
+        self.actors = [_seated(players[seats.foragers[0]], seats) for seats in self.seats]
         self.states: list[Any] = []
 
     def begin(self, seed: int) -> None:

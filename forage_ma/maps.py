@@ -42,7 +42,9 @@ def read_map(path: Path, legend: object = None, symbols: str = SYMBOLS) -> Map:
 
 def pool_files(patterns: str | os.PathLike | Iterable[str | os.PathLike]) -> list[Path]:
     """The files of `map_files` in the order of their maps: sorted by path, and each once."""
-    given = list(patterns) if isinstance(patterns, list | tuple | set | Iterator) else [patterns]
+    given: list[Any] = (
+        list(patterns) if isinstance(patterns, list | tuple | set | Iterator) else [patterns]
+    )
     if not given or not all(isinstance(item, str | os.PathLike) and item for item in given):
         raise ConfigError(f"map_files must be paths or glob patterns, not {quoted(patterns)}")
     files: dict[Path, Path] = {}

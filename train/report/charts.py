@@ -147,7 +147,8 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
         axes.vlines(x, low, high, looks[name].colour, lw=1.2)
         if gaps:
             trained = [entry.in_training.iqm("score").value for entry in line.points.values()]
-            axes.plot(x, trained, **keys[name] | _TRAINING | {"color": looks[name].colour})
+            faint: dict[str, Any] = keys[name] | _TRAINING | {"color": looks[name].colour}
+            axes.plot(x, trained, **faint)
     crowded = len(ablation.values) * (max(map(len, ablation.values)) + 1) > 36
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(ablation.values)), ablation.values, **slanted)

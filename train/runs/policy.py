@@ -95,7 +95,7 @@ class RunPolicy:
         if width == (layout.n_indicators if layout.one_hot else len(layout.sizes)):
             return observations
         rows = observations.reshape(-1, width)
-        return self._decoded(layout.views(rows), rows.any(axis=1)).reshape(*shape, -1)
+        return self._decoded(layout.views(rows), np.asarray(rows.any(axis=1))).reshape(*shape, -1)
 
     def _decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         layout = self._layout

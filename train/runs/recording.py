@@ -43,7 +43,9 @@ def record(
                 f"{what} would take {n_bytes / 2**30:,.1f} GiB, and the disk of {path} has "
                 f"{free / 2**30:,.1f} GiB free: {_ADVICE}"
             )
-        by_step = {name: np.zeros(shape, kind) for name, (shape, kind) in layout.items()}
+        by_step: dict[str, np.ndarray] = {
+            name: np.zeros(shape, kind) for name, (shape, kind) in layout.items()
+        }
     with writing(path) as file:
         _play(by_step, seating, world, test.seed, greedy, progress)
         arrays = _trimmed(by_step) | {

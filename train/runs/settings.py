@@ -139,7 +139,7 @@ class Settings:
 
     def table(self) -> dict[str, Any]:
         """The settings as a config file holds them."""
-        values = {"scenario": self.scenario, "base": self.base} | vars(self)
+        values: dict[str, Any] = {"scenario": self.scenario, "base": self.base} | vars(self)
         values["map_names"] = self.map_names or None
         return {
             name: world_table(value) if name in WORLDS else value

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -51,7 +52,7 @@ class ActorCritic(nn.Module):
         return self.log_probs(own), self.values(own, states.flatten(0, 1)), hidden
 
     def log_probs(self, x: Tensor) -> Tensor:
-        *layers, last = self.actor
+        *layers, last = cast(list[nn.Linear], list(self.actor))
         for layer in layers:
             x = layer(x).relu_()
         # With a row for each action, torch's softmax is ten times as fast.

@@ -90,7 +90,10 @@ class ActorCriticLearner(CompiledLearner):
         what = f"a rollout of {options.n_steps:,} steps of {n_slots:,} foragers"
         with memory_for(what, 50 * (options.n_steps + 1) * n_slots, "lower n_steps or n_worlds"):
             self.rollout = empty_rollout(options.n_steps + 1, n_slots)
-            self._scratch = empty_samples(self.rollout.rows.size), np.zeros(n_slots)
+            self._samples, self._advantages = (
+                empty_samples(self.rollout.rows.size),
+                np.zeros(n_slots),
+            )
         self.index = ViewIndex(self.worlds.layout.n_words)
         self._fill(np.zeros((0, self.worlds.n_actions)), np.zeros(0))
         self.advance(Limit(0, 0))  # This compiles the loop off the run's clock.
@@ -102,13 +105,13 @@ class ActorCriticLearner(CompiledLearner):
         # Saving and testing a table copies its preferences.
         what, advice = f"a table of {room:,} observations", "use a smaller sight, or share it"
         with memory_for(what, 40 * room * shape[1], advice):
-            probs = np.zeros((2, *shape), np.float32)
             table = Table(
-                np.zeros(shape),
-                np.zeros(room, np.float32),
-                *probs,
-                np.zeros(shape),
-                np.zeros(room, np.int64),
+                preferences=np.zeros(shape),
+                values=np.zeros(room, np.float32),
+                log_probs=np.zeros(shape, np.float32),
+                cumulative_probs=np.zeros(shape, np.float32),
+                advantage_sums=np.zeros(shape),
+                visits=np.zeros(room, np.int64),
             )
         table.preferences[: len(values)], table.values[: len(values)] = preferences, values
         refresh(table)
@@ -119,7 +122,7 @@ class ActorCriticLearner(CompiledLearner):
         while True:
             if len(self.index) + 2 * self.rollout.rows.size > len(self.table.values):
                 self._fill(self.table.preferences, self.table.values)
-            arrays = self.index.arrays, self.table, self.rollout, *self._scratch
+            arrays = self.index.arrays, self.table, self.rollout, self._samples, self._advantages
             entropy = learn(*self.engine, *arrays, self._hyper, until)
             if self.reached(until):
                 return {"entropy": entropy, "table_size": len(self.index)}

@@ -1,7 +1,7 @@
 """The actor-critic table's whole loop, compiled: a rollout, its advantages, and the update."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,7 +136,7 @@ def learn(
 
         rollout.rows[0, :] = NO_ROW
         find_first_rows(s, out, index, hyper.independent, rollout.rows[0])
-        t = np.int64(0)
+        t: Any = np.int64(0)
         while (
             t + 1 < len(rollout.rows)
             and totals.steps < budget.steps
