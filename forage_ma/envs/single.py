@@ -10,6 +10,7 @@ from forage_ma.config import WorldConfig
 from forage_ma.engine.worlds import checked_action
 from forage_ma.envs.parallel import ForageParallelEnv
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES
 from forage_ma.scenarios import world_config
 from forage_ma.seeds import checked_seed, fresh_seed
@@ -65,7 +66,7 @@ class SingleAgentEnv(GymnasiumForm):
         super().__init__(config, render_mode)
         if not isinstance(others, str | Actor | Policy):
             raise ConfigError(
-                "others must be a reference forager's name, an Actor or a policy with an `act` "
+                f"others must be {', '.join(ALL_REFERENCES)}, an Actor or a policy with an `act` "
                 f"method, not {quoted(others)}"
             )
         self._others = others

@@ -40,7 +40,6 @@ def test_scores_of_a_world_that_can_be_worked_out_by_hand():
     world |= {"fitness_food": 10, "fitness_blocked": -1, "fitness_dead": -2}
     scores = train.score(Always(3), "wood1", eval_episodes=3, **world)["evaluation"]["sampled"]
     outcomes = {"nomove": 0, "blocked": 4 / 6, "staffed": 0, "food": 1 / 6, "moved": 1 / 6}
-    outcomes |= {"heavy": 0, "lone": 0}
     assert scores == {
         "return": (8 - 4) / 2,
         "food": 0.5,

@@ -37,13 +37,13 @@ class ActorCriticOptions(LearnerOptions):
     )
     n_steps: int = Field(32, ge=1, le=2**20, description="Steps of each world between updates.")
     learning_rate: float = Field(
-        0.02, gt=0, le=1_000, description="The preferences' step for each sample, at the start."
+        0.08, gt=0, le=1_000, description="The preferences' step for each sample, at the start."
     )
     learning_rate_end: float = Field(0.0, ge=0, le=1_000, description="What it falls to, linearly.")
     value_rate: float = Field(0.02, gt=0, le=1, description="The values' step for each sample.")
-    gamma: float = Field(0.97, ge=0, le=1, description="The discount.")
+    gamma: float = Field(0.98, ge=0, le=1, description="The discount.")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="The lambda of the returns.")
-    ent_coef: float = Field(0.05, ge=0, le=1_000, description="The entropy bonus, at the start.")
+    ent_coef: float = Field(0.03, ge=0, le=1_000, description="The entropy bonus, at the start.")
     ent_coef_end: float = Field(0.0, ge=0, le=1_000, description="What it falls to, linearly.")
     reward_scale: float | None = Field(
         None, gt=0, description="Rewards are multiplied by this; 1 over the largest by default."
@@ -123,7 +123,7 @@ class ActorCriticLearner(CompiledLearner):
             if len(self.index) + 2 * self.rollout.rows.size > len(self.table.values):
                 self._fill(self.table.preferences, self.table.values)
             arrays = self.index.arrays, self.table, self.rollout, self._samples, self._advantages
-            entropy = learn(*self.engine, *arrays, self._hyper, until)
+            entropy = learn(*self.engine, *arrays, self._hyper, until)  # type: ignore[arg-type]
             if self.reached(until):
                 return {"entropy": entropy, "table_size": len(self.index)}
 
