@@ -6,7 +6,7 @@ VENV := .venv
 HEAVY := .venv-heavy
 RUN := $(VENV)/bin/python -m
 
-.PHONY: help train test lint test-bounds test-heavy bench baselines
+.PHONY: help train test lint test-bounds test-heavy bench baselines tuning
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
@@ -32,8 +32,19 @@ test-heavy: $(HEAVY)/.has-heavy ## test with other trainers, Ray, a browser and 
 bench: $(VENV)/.has-bench ## measure speed
 	$(RUN) benchmarks $(ARGS)
 
-baselines: $(VENV)/.has-train ## train and compare all the baselines
-	$(RUN) train.compare --config configs/baselines.toml --out results/baselines $(ARGS)
+# Each comparison goes on where it stopped.
+baselines: $(VENV)/.has-train ## train and compare all the published runs
+	for name in baselines hunt hunt-risky commons generalisation; do \
+		$(RUN) train.compare --config configs/$$name.toml --out results/$$name $(ARGS) || exit; \
+	done
+	$(RUN) train.actor_critic --resume --out results/runs/hunt-then-risky --scenario hunt-risky \
+		--seed 1000 --init results/hunt/runs/hunt/actor_critic-shared/seed-1000
+
+tuning: $(VENV)/.has-train ## repeat the trials that chose the tuned options
+	for config in configs/tuning/*.toml; do \
+		out=results/runs/tuning/$$(basename $$config .toml); \
+		$(RUN) train.compare --config $$config --out $$out $(ARGS) || exit; \
+	done
 
 needs-train := -e .
 needs-test := -e '.[test]'

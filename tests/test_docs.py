@@ -61,7 +61,9 @@ def test_the_python_blocks_run(page, example_run, tmp_path, monkeypatch):
         exec(compile(block, page, "exec"), names)
 
 
-CONFIGS = {path.name: read(path) for path in sorted(ROOT.glob("configs/*.toml"))} | {
+CONFIGS = {
+    f"{path.parent.name}/{path.name}": read(path) for path in sorted(ROOT.glob("configs/**/*.toml"))
+} | {
     f"{page.name}-{i}": block
     for page in PAGES
     for i, block in enumerate(blocks(read(page), "toml"))
