@@ -12,11 +12,12 @@ from benchmarks.timing import Effort, Rates, Row, Work, at_least, at_most, skipp
 from train.runs.learner import Limit
 from train.runs.loop import Run
 from train.runs.registry import ALGORITHMS
-from train.runs.settings import Settings, settings_of
+from train.runs.settings import Settings
+from train.runs.tuned import tuned_settings
 
 
 def settings(algorithm: str, **layer: Any) -> Settings:
-    return settings_of(ALGORITHMS[algorithm].options, {"scenario": "regrow"} | layer)
+    return tuned_settings(ALGORITHMS[algorithm], {"scenario": "regrow"} | layer)
 
 
 def ours(algorithm: str, stretch: int, **layer: Any) -> Work:
