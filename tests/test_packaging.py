@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from train.__main__ import COMMANDS
+
 pytestmark = pytest.mark.heavy
 
 ROOT = Path(__file__).parents[1]
@@ -76,7 +78,7 @@ def test_the_trainers_and_their_comparison_run(programs, tmp_path):
     for folder in "ppo", "table":
         summary = json.loads((tmp_path / folder / "summary.json").read_text())
         assert summary["steps"] >= 5000 and summary["label"] in printed
-    assert list(tmp_path.glob("both/**/*.png"))
+    assert list(tmp_path.glob("both/**/*.svg"))
 
 
 def test_the_command_works_beside_a_users_own_train_py(programs, tmp_path):
@@ -84,3 +86,8 @@ def test_the_command_works_beside_a_users_own_train_py(programs, tmp_path):
     assert "my own" in run(programs / "python", "-m", "train.qlearning", cwd=tmp_path, status=1)
     run(programs / "forage-ma", "qlearning", *SMALL, "--no-pictures", "--out", "run", cwd=tmp_path)
     assert json.loads((tmp_path / "run" / "summary.json").read_text())["scenario"] == "famine"
+
+
+def test_every_command_is_there(programs, tmp_path):
+    for name in COMMANDS:
+        assert "usage:" in run(programs / "forage-ma", name, "--help", cwd=tmp_path)
