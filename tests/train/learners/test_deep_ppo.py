@@ -12,8 +12,9 @@ from torch.distributions import Categorical
 
 import forage_ma
 from tests.train.trained import command, new_run, scores, trained
-from train.learners.deep.gru import GRU
+from train.learners.deep.fused_network import FusedNetwork
 from train.learners.deep.ppo import compute_gae
+from train.learners.deep.ppo_networks import GRU, ActorCritic
 from train.learners.deep.torch_state import seeded
 
 KINDS = {
@@ -42,13 +43,12 @@ def torch_cell(gru):
     return cell
 
 
-@pytest.mark.parametrize("path", ["forward", "plain"])
-def test_the_gru_and_its_gradients_equal_torchs(path):
+def test_the_gru_and_its_gradients_equal_torchs():
     with seeded(1):
         gru, hidden, pull = GRU(60, 37), torch.randn(5, 37), torch.randn(7, 5, 37)
         indices = (torch.randint(10, (7, 5, 6)) + torch.arange(0, 60, 10)).int()
         first, cell = torch.rand(7, 5) < 0.2, torch_cell(gru)
-    outputs, expected = getattr(gru, path)(indices, first, hidden), []
+    outputs, expected = gru(indices, first, hidden), []
     for x, begins in zip(nn.functional.one_hot(indices.long(), 60).sum(2), first, strict=True):
         hidden = cell(x.float(), torch.where(begins[:, None], 0, hidden))
         expected.append(hidden)
@@ -56,6 +56,26 @@ def test_the_gru_and_its_gradients_equal_torchs(path):
     ((outputs + torch.stack(expected)) * pull).sum().backward()
     for ours, theirs in zip(gru.parameters(), cell.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad.T, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("state_size", [0, 11])
+@pytest.mark.parametrize("net_arch", [[], [21], [21, 6], [5, 40, 7]])
+def test_the_fast_path_and_its_gradients_equal_the_plain_network(net_arch, state_size):
+    shape = 7, 50, 3  # Two whole blocks of sequences, and part of a third.
+    with seeded(1):
+        network = ActorCritic(60, 9, 37, net_arch, state_size)
+        for parameter in network.parameters():
+            nn.init.normal_(parameter, std=0.2)
+        indices = (torch.randint(10, (*shape, 6)) + torch.arange(0, 60, 10)).int()
+        states, first = torch.randn(*shape[:2], state_size), torch.rand(shape) < 0.2
+        arguments = indices, states, first, torch.randn(*shape[1:], 37)
+        pulls = torch.randn(9, first.numel()), torch.randn(first.numel())
+    fast, plain = FusedNetwork(network)(*arguments), network(*arguments)
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+    ours, theirs = (torch.autograd.grad(x[:2], network.parameters(), pulls) for x in (fast, plain))
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+    with torch.no_grad():
+        torch.testing.assert_close(FusedNetwork(network)(*arguments), fast, atol=0, rtol=0)
 
 
 def replayed(learner, network, batch, actions):

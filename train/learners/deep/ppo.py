@@ -13,6 +13,7 @@ import torch
 import train
 from forage_ma.limits import memory_for
 from train.learners.deep.features import Features, sample
+from train.learners.deep.fused_network import fastest
 from train.learners.deep.ppo_actors import gru_inputs
 from train.learners.deep.ppo_networks import ActorCritic
 from train.learners.deep.ppo_options import RecurrentPPOOptions
@@ -82,14 +83,14 @@ class PPO(train.Learner):
     def collect(self) -> Rollout:
         """Play `n_steps`, or fewer if the budget ends first."""
         batch, options, rollout = self.batch, self.options, self._rollout
-        finals, slots = [], np.arange(self.last_actions.size)
+        network, finals, slots = fastest(self.network), [], np.arange(self.last_actions.size)
         for t in range(options.n_steps):
             rollout.first[t], rollout.alive[t] = batch.first, batch.alive
             rollout.inputs[t] = self._inputs(batch.observations, self.last_actions)
             if self.central_critic:
                 rollout.states[t] = batch.state()
             now = (array[t : t + 1] for array in (rollout.inputs, rollout.states, rollout.first))
-            log_probs, values, self.hidden = self.network(*map(self._tensor, now), self.hidden)
+            log_probs, values, self.hidden = network(*map(self._tensor, now), self.hidden)
             log_probs = log_probs.cpu().numpy()
             actions = sample(self.rng, np.exp(log_probs))
             rollout.actions[t].ravel()[:] = actions
@@ -115,7 +116,7 @@ class PPO(train.Learner):
             steps, worlds, cut, *final = (np.concatenate(p) for p in zip(*finals, strict=True))
             inputs, states, hidden = map(self._tensor, final)
             first = self._tensor(np.zeros_like(cut))
-            values = self.network(inputs[None], states[None], first[None], hidden)[1]
+            values = network(inputs[None], states[None], first[None], hidden)[1]
             rollout.final_values[steps, worlds] = values.cpu().numpy().reshape(cut.shape) * cut
         return Rollout(*(array[: t + 1] for array in rollout))
 
@@ -143,7 +144,7 @@ class PPO(train.Learner):
         for _ in range(options.n_epochs):
             for worlds in np.array_split(self.rng.permutation(n_worlds), n_minibatches):
                 inputs, states, first, *rest = (self._tensor(a.take(worlds, 1)) for a in arrays)
-                log_probs, values, _ = self.network(inputs, states, first, hidden[worlds])
+                log_probs, values, _ = fastest(self.network)(inputs, states, first, hidden[worlds])
                 losses = self.losses(ent_coef, log_probs, values, *(x.view(-1) for x in rest))
                 losses["loss"].backward()
                 self.adam.step(learning_rate, options.max_grad_norm)

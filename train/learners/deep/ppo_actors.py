@@ -17,9 +17,9 @@ def gru_inputs(
     features: Features, observations: np.ndarray, last_actions: np.ndarray
 ) -> np.ndarray:
     """The indicators that are 1, of an observation and then of the last action + 1."""
-    indices = np.empty((*last_actions.shape, len(features.sizes) + 1), np.int32)
-    indices[..., :-1] = features.indices(features.codes(observations))
-    indices[..., -1] = features.n_indicators + last_actions
+    codes = features.codes(observations), last_actions[..., None]
+    indices = np.concatenate(codes, axis=-1, dtype=np.int32)
+    indices += np.append(features.starts, features.n_indicators).astype(np.int32)
     return indices
 
 

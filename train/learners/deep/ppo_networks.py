@@ -9,7 +9,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from train.learners.deep.gru import GRU
+
+class GRU(nn.Module):
+    """Torch's `GRUCell` for one-hot inputs, which come as indices and need no biases.
+
+    The weights are (inputs, gates), and the gates are reset, update and new.
+    """
+
+    def __init__(self, n_inputs: int, size: int) -> None:
+        super().__init__()
+        self.weight_ih = nn.Parameter(torch.randn(n_inputs, 3 * size) * 2 / n_inputs**0.5)
+        self.weight_hh = nn.Parameter((torch.rand(size, 3 * size) * 2 - 1) / size**0.5)
+
+    def forward(self, indices: Tensor, first: Tensor, hidden: Tensor) -> Tensor:
+        """The state after each step: (steps, n, size). Where `first`, a step starts from zeros."""
+        one_hot = hidden.new_zeros(*first.shape, len(self.weight_ih)).scatter_(2, indices.long(), 1)
+        outputs = []
+        for from_inputs, begins in zip(one_hot @ self.weight_ih, first, strict=True):
+            hidden = hidden * ~begins[:, None]
+            x_r, x_z, x_n = from_inputs.chunk(3, dim=1)
+            h_r, h_z, h_n = (hidden @ self.weight_hh).chunk(3, dim=1)
+            reset, update = torch.sigmoid(x_r + h_r), torch.sigmoid(x_z + h_z)
+            hidden = update * hidden + (1 - update) * torch.tanh(x_n + reset * h_n)
+            outputs.append(hidden)
+        return torch.stack(outputs)
 
 
 def _layers(widths: Sequence[int], last_gain: float) -> nn.ModuleList:

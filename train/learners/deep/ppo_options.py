@@ -1,20 +1,20 @@
 """The options of recurrent PPO and of MAPPO."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
 import forage_ma
 import train
 
+_SLOTS = 1_024
+
 
 class RecurrentPPOOptions(train.LearnerOptions):
     """Where Stable-Baselines3 has the option, it has the same name."""
 
-    n_slots: ClassVar[int] = 512
-
     n_worlds: int | None = Field(
-        None, ge=1, le=2**24, description="Worlds at once; enough for 512 foragers."
+        None, ge=1, le=2**24, description=f"Worlds at once; enough for {_SLOTS:,} foragers."
     )
     stagger: bool | None = Field(
         None, description="Spread the worlds over an episode's time; on for a budget in steps."
@@ -57,18 +57,13 @@ class RecurrentPPOOptions(train.LearnerOptions):
 
     def resolved(self, world: forage_ma.WorldConfig, episodes: int | None) -> Self:
         return self.filled(
-            n_worlds=max(1, min(self.n_slots // world.n_agents, episodes or self.n_slots)),
+            n_worlds=max(1, min(_SLOTS // world.n_agents, episodes or _SLOTS)),
             stagger=not episodes,
             reward_scale=1 / train.largest_reward(world),
         )
 
 
 class MAPPOOptions(RecurrentPPOOptions):
-    n_slots: ClassVar[int] = 1_024
-
-    n_worlds: int | None = Field(
-        None, ge=1, le=2**24, description="Worlds at once; enough for 1,024 foragers."
-    )
     recurrent: bool = Field(False, description="Give the foragers a GRU, as recurrent_ppo does.")
 
     @property
