@@ -16,6 +16,7 @@ from forage_ma.options import Options
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import (
     SCENARIOS,
+    TEST_WORLDS,
     Scenario,
     ScenarioLike,
     for_test,
@@ -276,7 +277,14 @@ def world_layer(scenario: ScenarioLike) -> list[Layer]:
     def differences(name: str) -> int:
         return sum(ours != theirs for ours, theirs in zip(scenario, resolve(name), strict=True))
 
-    return [{"scenario": min(SCENARIOS, key=differences), "world": dict(scenario)}]
+    names = (name for name in SCENARIOS if name not in TEST_WORLDS or _has_pool_of(name, scenario))
+    return [{"scenario": min(names, key=differences), "world": dict(scenario)}]
+
+
+def _has_pool_of(name: str, world: WorldConfig) -> bool:
+    """Only then is that scenario's test world this world's. Counting generates no maps."""
+    as_many = len(SCENARIOS[name].get("maps", ())) == len(world.maps)
+    return as_many and resolve(name).maps == world.maps
 
 
 def check_names(layer: Layer, options: type[LearnerOptions] | None = None) -> None:

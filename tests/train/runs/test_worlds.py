@@ -11,10 +11,11 @@ from forage_ma import scenarios
 from tests.train.trained import command
 from train import evaluate, watch
 from train.runs.folder import SUMMARY, RunFolder
-from train.runs.settings import settings_of
+from train.runs.settings import settings_of, world_layer
 
 SHORT = {"steps": 2000, "eval_episodes": 3, "pictures": False}
 SHARED = {"sharing": "shared"}
+MAPS = "F...|....", "...F|....", "....|.F.."
 ORCHARD = """name = "orchard"
 [world]
 map_file = "rows.txt"
@@ -100,3 +101,11 @@ def test_a_scenarios_own_test_world_lies_under_the_users(monkeypatch):
     assert settings_of(None, layer).test_world == expected
     scores = train.score("random", "crowd", eval_episodes=1)
     assert len(scores["evaluation"]["sampled"]["per_forager"]["food"]) == 2
+
+
+def test_a_config_gets_a_scenarios_test_world_only_with_its_pool():
+    own = forage_ma.world_config("regrow", n_agents=4, maps=MAPS)
+    settings = settings_of(None, *world_layer(own))
+    assert (settings.scenario, settings.test_world) == ("regrow", None)
+    settings = settings_of(None, *world_layer(forage_ma.world_config("wilds", n_maps=8)))
+    assert (settings.scenario, len(settings.test_world.pool)) == ("wilds", 100)
