@@ -119,6 +119,8 @@ def main(arguments: Arguments) -> int:
     typed = list(sys.argv[1:] if arguments is None else arguments)
     flags = _parser().read(typed)
     config = _config(flags)
+    if config and flags.out and (begun := stored_config(flags.out / "runs")):
+        config = {"tuned": begun["tuned"]} | config
     jobs = jobs_of(config) if config else []
     if flags.resume and flags.out:
         jobs = as_begun(jobs, flags.out / "runs")

@@ -109,3 +109,14 @@ def test_sb3_still_opens_the_model():
     assert (
         train.load_policy(RUNS / "ppo").act({"forager_0": observation}, True)["forager_0"] == action
     )
+
+
+def test_repeating_a_comparisons_command_resumes_it_untuned(tmp_path, monkeypatch):
+    out = shutil.copytree(RUNS / "comparison-interrupted", tmp_path / "out")
+    config = shutil.copy(out / "runs/comparison.toml", tmp_path)
+    shipped = {"qlearning": {"independent": {"famine": {"gamma": 0.5}}}}
+    monkeypatch.setattr("train.runs.tuned._shipped", lambda: shipped)
+    monkeypatch.setattr(compare, "publish", lambda *_: None)
+    assert compare.main(["--config", config, "--out", str(out), "--jobs", "1"]) == 0
+    assert len(train.load_results(out)) == 4
+    assert "tuned = false" in (out / "runs/comparison.toml").read_text()
