@@ -68,11 +68,16 @@ class Comparison:
         ]
         unequal = [term for term in terms if len(_each(map(term, runs))) > 1]
         for family in grouped(runs, lambda run: (run.algorithm, run.label)):
-            variants = grouped(family, lambda run: (_options(run), *(t(run) for t in unequal)))
+            variants = grouped(
+                family, lambda run: (_options(run), _origin(run), *(t(run) for t in unequal))
+            )
+            sources = told_apart({_origin(r): r.source.scenario for r in family if r.source})
             swept = varied([variant[0].settings.learner for variant in variants])
             for variant in variants:
                 first, options = variant[0], variant[0].settings.learner
                 notes = [term(first) for term in unequal]
+                if first.source and len(sources) > 1:
+                    notes.insert(0, f"from {sources[_origin(first)]}")
                 if any(r.label == first.label and r.algorithm != first.algorithm for r in runs):
                     notes.insert(0, f"algorithm={first.algorithm}")
                 label = ", ".join([first.label, *marks(options, swept), *notes])
@@ -152,7 +157,7 @@ def _doubts(world: Ranking) -> Iterator[str]:
         yield f"the budgets are unequal ({'; '.join(budgets)}), so this is no fair contest."
     elif not runs[0].settings.steps:
         yield "the budget is in episodes, so the runs made unequal numbers of moves."
-    yield from _overlap(runs[0].settings)
+    yield from _overlap(runs)
     tests = grouped(runs, lambda run: run.settings.eval_episodes)
     if len(tests) > 1:
         yield (
@@ -170,10 +175,12 @@ def _doubts(world: Ranking) -> Iterator[str]:
         )
 
 
-def _overlap(settings: Settings) -> Iterator[str]:
-    trained, tested = set(settings.world.pool), set(settings.tested_in.pool)
+def _overlap(runs: list[Record]) -> Iterator[str]:
+    settings = runs[0].settings
+    own, tested = set(settings.world.pool), set(settings.tested_in.pool)
+    trained = own.union(*(run.source.world.pool for run in runs if run.source))
     # A world of one map, tested on that map, was never meant to be held out.
-    if settings.test_world and len(trained | tested) > 1 and (seen := len(trained & tested)):
+    if settings.test_world and len(own | tested) > 1 and (seen := len(trained & tested)):
         yield (
             f"the pools overlap: {seen:,} of the test's {counted(len(tested), 'map')} "
             f"{'was' if seen == 1 else 'were'} trained on, so this is no test on unseen maps."
@@ -187,6 +194,14 @@ def _narrow(world: Ranking) -> bool:
 
 def _options(run: Record) -> str:
     return json.dumps(run.settings.learner, sort_keys=True, default=str)
+
+
+def _origin(run: Record) -> str | None:
+    """Its source's settings, but for the seed and for the path of the source's own source."""
+    if run.source is None:
+        return None
+    table = run.source.flat() | {"seed": None, "init": bool(run.source.init)}
+    return json.dumps(table, sort_keys=True, default=str)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -14,7 +14,7 @@ import numpy as np
 from forage_ma.scenarios import resolve
 from train.report.naming import counted
 from train.runs.evaluation import PLAYS
-from train.runs.folder import CONFIG, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.folder import CONFIG, INIT, META, METRICS, SUMMARY, RunError, RunFolder
 from train.runs.measures import best_reference
 from train.runs.settings import Settings
 
@@ -48,6 +48,7 @@ class Record:
     scores: dict[str, dict[str, float]]  # by play or reference forager, then by measure
     curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
     training: dict[str, dict[str, float]] | None = None  # `scores` there, if the test is elsewhere
+    source: Settings | None = None  # of the run that it started from
 
     @property
     def in_training(self) -> "Record":
@@ -57,8 +58,8 @@ class Record:
 
     @property
     def budget(self) -> str:
-        steps, episodes = self.settings.steps, self.settings.episodes
-        return counted(steps, "step") if steps else counted(episodes or 0, "episode")
+        own = _budget(self.settings)
+        return f"{own} + {_budget(self.source, 'pretraining ')}" if self.source else own
 
     @property
     def references(self) -> list[str]:
@@ -73,6 +74,11 @@ class Record:
         """The co-players, if the run trained and tested one forager among them."""
         among = self.sharing == "single" and self.settings.world.n_agents > 1
         return str(self.settings.learner.get("others")) if among else None
+
+
+def _budget(settings: Settings, kind: str = "") -> str:
+    unit = "step" if settings.steps else "episode"
+    return counted(settings.steps or settings.episodes or 0, kind + unit)
 
 
 def find_runs(given: Sequence[Path]) -> dict[Path, str]:
@@ -142,6 +148,7 @@ def _record(folder: RunFolder, name: str) -> Record:
         scores=scores,
         curve=curve[:, np.isfinite(curve[:_ALWAYS_LOGGED]).all(axis=0)],
         training=training,
+        source=RunFolder(folder.path / INIT).settings() if settings.init else None,
     )
 
 

@@ -137,3 +137,31 @@ def test_scenarios_are_not_summed_up_for_a_learner_whose_options_differ_between_
     assert overall() is not None  # Each has its world's default.
     assert overall(n_worlds=8) is not None
     assert overall(n_worlds=3) is overall(alpha=0.5) is None
+
+
+def pretrained(seed, source, **config):
+    """A run whose source had the same seed, and these settings."""
+    return replace(record("a", seed, 50, **config), source=record("a", seed, 0, **source).settings)
+
+
+def test_runs_are_seeds_of_one_learner_only_if_their_sources_differ_by_seed_alone():
+    names = ["crowd", "crowd", "scatter"]
+    runs = [pretrained(seed, {"scenario": name}) for seed, name in enumerate(names)]
+    world = Comparison(runs).worlds[0]
+    assert {e.label: e.seeds for e in world.entries} == {"a, from crowd": 2, "a, from scatter": 1}
+    assert world.fair
+    runs = [pretrained(n, {"learner": {"alpha": n}}) for n in (0, 1)]
+    assert len(set(labels(Comparison(runs).worlds[0]))) == 2
+
+
+def test_pretrained_against_from_scratch_is_no_fair_contest():
+    comparison = Comparison([pretrained(0, {"steps": 500}), record("b", 0, 10)])
+    assert not comparison.worlds[0].fair
+    assert "unequal (1,000 steps + 500 pretraining steps; 1,000 steps)" in comparison.warnings[0]
+
+
+def test_a_test_map_that_the_source_trained_on_is_not_unseen():
+    one, other = ({"map": text, "n_agents": 1} for text in ("F..", "..F"))
+    for source, overlaps in (one, False), (other, True):
+        run = pretrained(0, {"world": source}, world=one, test_world=other)
+        assert ("the pools overlap" in Comparison([run]).warnings[0]) == overlaps

@@ -10,6 +10,7 @@ import train
 from forage_ma import scenarios
 from tests.train.trained import command
 from train import evaluate, watch
+from train.report.records import find_runs, read_runs
 from train.runs.folder import SUMMARY, RunFolder
 from train.runs.settings import settings_of, world_layer
 
@@ -109,3 +110,11 @@ def test_a_config_gets_a_scenarios_test_world_only_with_its_pool():
     assert (settings.scenario, settings.test_world) == ("regrow", None)
     settings = settings_of(None, *world_layer(forage_ma.world_config("wilds", n_maps=8)))
     assert (settings.scenario, len(settings.test_world.pool)) == ("wilds", 100)
+
+
+def test_a_report_reads_a_runs_source_from_its_own_copy(tmp_path):
+    source = train.fit("qlearning", "crowd", out=tmp_path / "source", **SHORT).folder
+    run = train.fit("qlearning", "regrow", init=source, out=tmp_path / "run", **SHORT).folder
+    source.rename(tmp_path / "gone")
+    (record,), _ = read_runs(find_runs([run]))
+    assert record.source.scenario == "crowd"
