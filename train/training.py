@@ -70,7 +70,7 @@ def _layers(flags: argparse.Namespace) -> list[Layer]:
     given |= {name: part for name in (*WORLDS, "learner") if (part := section_of(flags, name))}
     if not flags.config:
         return [given]
-    file = config_layer(flags.config)
+    file = config_layer(flags.config, new_world="world" in given)
     if flags.scenario and section(file, "world").keys() >= _WHOLE_WORLD:
         named, own = scenario_in(given).name, scenario_in(given, file).name
         if named != own:

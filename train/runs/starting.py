@@ -9,20 +9,34 @@ from train.runs.folder import CONFIG, META, RUNS, RunError, RunFolder, new_folde
 from train.runs.learner import Algorithm
 from train.runs.loop import Run, check_folder
 from train.runs.migrations import upgraded_config
-from train.runs.settings import Layer, RunOptions, Settings, settings_of
+from train.runs.settings import Layer, RunOptions, Settings, scenario_in, settings_of
 from train.runs.tuned import tuned_settings
-from train.runs.worlds import SENSES
+from train.runs.worlds import SENSES, world_table
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
 
 
-def config_layer(path: Path) -> Layer:
+def config_layer(path: Path, new_world: bool = False) -> Layer:
     """A config file. A run's own keeps its meaning: what came later is as it was then."""
     table, folder = read_config(path), RunFolder(path.parent)
-    if path.name == CONFIG and folder.has(META):
-        return upgraded_config(table, folder.algorithm())
-    return table
+    if path.name != CONFIG or not folder.has(META):
+        return table
+    table = upgraded_config(table, folder.algorithm())
+    return (table | _test_changes(folder.settings())) if new_world else table
+
+
+def _test_changes(settings: Settings) -> Layer:
+    """A stored test world is whole. Only as its changes can it follow another training world."""
+    if settings.test_world is None:
+        return {}
+    world, test = world_table(settings.world), world_table(settings.test_world)
+    kept = {name for name in world | test if world.get(name) != test.get(name)}
+    # The scenario's own test options lie under these, and would show through.
+    kept.update(*scenario_in(settings.table()).test_layers())
+    if kept & {"map", "maps"}:  # A new map resets these.
+        kept |= {"map", "maps", "n_maps", "start_positions"}
+    return {"test_world": {name: test.get(name) for name in sorted(kept)}}
 
 
 def settings_for(
@@ -65,7 +79,10 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
             f"init does not fit: {source.path} is a run of {source.algorithm()}, "
             f"not of {algorithm.name}"
         )
-    table = source.settings().table()
+    settings = source.settings()
+    table = settings.table()
+    if any("world" in layer for layer in layers):
+        table |= _test_changes(settings)
     world: dict[str, Any] = table["world"]
     if any("scenario" in layer for layer in layers):
         world = {name: world[name] for name in SENSES}
@@ -74,8 +91,7 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
         learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}
     kept = {"scenario", "base"}
     if world is table["world"]:
-        # A stored test world is whole, so it could not follow a change to the training world.
-        kept |= {"map_names"} if any("world" in x for x in layers) else {"map_names", "test_world"}
+        kept |= {"map_names", "test_world"}
     return [
         {name: table[name] for name in kept & table.keys()} | {"world": world, "learner": learner}
     ]

@@ -118,3 +118,23 @@ def test_a_report_reads_a_runs_source_from_its_own_copy(tmp_path):
     source.rename(tmp_path / "gone")
     (record,), _ = read_runs(find_runs([run]))
     assert record.source.scenario == "crowd"
+
+
+@pytest.mark.parametrize("start", ["--init {}", "--config {}/config.toml"])
+@pytest.mark.parametrize(
+    ("scenario", "world", "test"),
+    [
+        ("regrow", {}, {"max_cycles": 7}),
+        ("regrow", {"maps": MAPS[:2], "n_maps": 1}, {"map": MAPS[2]}),
+        ("regrow", {"map": MAPS[0]}, {"maps": MAPS, "n_maps": 2}),
+        ("regrow", {"start_positions": [(0, 0)]}, {"start_positions": None}),
+        ("wilds", {"maps": MAPS}, {"maps": MAPS}),
+    ],
+)
+def test_a_stored_test_world_follows_a_change_to_the_world(tmp_path, start, scenario, world, test):
+    world = {"n_agents": 1, "max_cycles": 5} | world
+    old = train.fit("qlearning", scenario, world=world, test_world=test, out=tmp_path / "a", **SHORT)
+    flags = f"{start.format(old.folder)} --steps 100 --world.fitness-food 5"
+    assert command("qlearning", tmp_path / "b", flags) == 0
+    expected = forage_ma.world_config(old.policy.test_world, fitness_food=5)
+    assert RunFolder(tmp_path / "b").settings().test_world == expected
