@@ -14,6 +14,8 @@ from tests.train.trained import assert_same_result, command
 from train.runs import tuned
 from train.runs.folder import RunFolder
 from train.runs.registry import ALGORITHMS, BUILT_IN
+from train.runs.settings import settings_of
+from train.runs.starting import settings_for
 
 QUICK = {"eval_episodes": 2, "pictures": False}
 
@@ -246,3 +248,10 @@ def test_an_init_that_does_not_fit_is_refused_before_anything_is_written(
     assert command(name, tmp_path / "run", f"--init {source} {flags}") == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists() and RunFolder(source).summary() == before
+
+
+def test_init_from_a_budget_in_episodes_takes_the_defaults_for_steps(tmp_path):
+    algorithm = ALGORITHMS["actor_critic"]
+    RunFolder(tmp_path).begin(algorithm.name, settings_of(algorithm.options, {"episodes": 2}))
+    settings = settings_for(algorithm, [{"init": tmp_path}], None, resume=False)
+    assert settings.learner == settings_of(algorithm.options).learner

@@ -87,7 +87,8 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
     if any("scenario" in layer for layer in layers):
         world = {name: world[name] for name in SENSES}
     learner = table["learner"]
-    if world is not table["world"] or any(x.keys() & {"world", "episodes"} for x in layers):
+    changed = any(layer.keys() & {"world", "episodes"} for layer in layers)
+    if world is not table["world"] or settings.episodes or changed:
         learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}
     kept = {"scenario", "base"}
     if world is table["world"]:
