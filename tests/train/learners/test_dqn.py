@@ -222,3 +222,20 @@ def test_it_explores_with_the_saved_policys_probabilities(exploration):
     shares = np.bincount(run.learner.play()["actions"].ravel()) / 20_000
     assert shares == pytest.approx(run.policy().on_map()[0][0, 1], abs=0.015)
     assert shares.max() > 0.38
+
+
+@pytest.mark.parametrize("n_added", [0, 3, 7])
+def test_the_replay_saves_only_what_is_filled_and_loads_that_or_the_whole(n_added):
+    example = {"stamp": np.zeros(2, int)}
+    replay = Replay(5, example)
+    for t in range(n_added):
+        replay.add({"stamp": np.array([1, 100]) + t})
+    saved = replay.state_dict()
+    stamps = saved["replay.stamp"]
+    assert len(stamps) == min(n_added, 5)
+    for stored in stamps, np.pad(stamps, [(0, 5 - len(stamps)), (0, 0)]):
+        loaded = Replay(5, example)
+        loaded.load_state_dict(saved | {"replay.stamp": stored})
+        np.testing.assert_equal(loaded.state_dict(), saved)
+    with pytest.raises(ValueError, match="another shape"):
+        loaded.load_state_dict(saved | {"replay.stamp": np.zeros((2, 2), int)})

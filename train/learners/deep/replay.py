@@ -33,14 +33,18 @@ class Replay:
         return {n: a.reshape(-1, *a.shape[2:]).take(rows, 0) for n, a in self._arrays.items()}
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """The arrays themselves, not copies."""
-        return {f"replay.{n}": a for n, a in (self._arrays | {"n_added": self.n_added}).items()}
+        """The filled part of the arrays, not copied."""
+        filled = {name: array[: int(self.n_added)] for name, array in self._arrays.items()}
+        return {f"replay.{n}": a for n, a in (filled | {"n_added": self.n_added}).items()}
 
     def load_state_dict(self, state_dict: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.state_dict().items():
-            if state_dict[name].shape != array.shape:
-                raise ValueError(f"its array {name!r} is of another shape")
-            array[...] = state_dict[name]
+        """Takes the filled part, or the whole arrays."""
+        self.n_added[...] = state_dict["replay.n_added"]
+        for name, array in self._arrays.items():
+            saved = state_dict[f"replay.{name}"]
+            if saved.shape not in (array[: int(self.n_added)].shape, array.shape):
+                raise ValueError(f"its array 'replay.{name}' is of another shape")
+            array[: len(saved)] = saved
 
 
 class StatePacker:
