@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -239,3 +240,9 @@ def test_the_replay_saves_only_what_is_filled_and_loads_that_or_the_whole(n_adde
         np.testing.assert_equal(loaded.state_dict(), saved)
     with pytest.raises(ValueError, match="another shape"):
         loaded.load_state_dict(saved | {"replay.stamp": np.zeros((2, 2), int)})
+
+
+def test_an_empty_replay_already_holds_its_memory():
+    before = psutil.Process().memory_info().rss
+    replay = Replay(64, {"bytes": np.zeros(2**20, np.uint8)})
+    assert psutil.Process().memory_info().rss - before > replay.length * 2**19

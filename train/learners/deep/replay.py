@@ -17,7 +17,8 @@ class Replay:
         # Resuming holds a second copy for a moment.
         n_bytes = 2 * length * sum(array.nbytes for array in example.values())
         with memory_for("the replay", n_bytes, "use a smaller buffer_size, or fewer worlds"):
-            self._arrays = {n: np.zeros((length, *a.shape), a.dtype) for n, a in example.items()}
+            # Unlike `np.zeros`, this touches the pages, so other runs' guards see them as taken.
+            self._arrays = {n: np.full((length, *a.shape), 0, a.dtype) for n, a in example.items()}
 
     def add(self, step: Mapping[str, np.ndarray]) -> None:
         for name, array in self._arrays.items():
