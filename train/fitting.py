@@ -15,7 +15,7 @@ from train.runs.learner import Algorithm
 from train.runs.loop import Run, Watcher
 from train.runs.policy import RunPolicy, load_policy
 from train.runs.registry import ALGORITHMS
-from train.runs.settings import world_layer
+from train.runs.settings import rereadable, world_layer
 from train.runs.starting import new_run_folder, settings_for
 
 
@@ -74,7 +74,7 @@ def fit(
     }
     given |= {"init": init, "world": world, "test_world": test_world, "learner": learner}
     layers = [] if scenario is None else world_layer(scenario)
-    layers.append({name: value for name, value in given.items() if value is not None})
+    layers.append(rereadable({name: value for name, value in given.items() if value is not None}))
     folder = None if out is None else RunFolder(out)
     run = Run(found, settings_for(found, layers, folder, resume, tuned), device, folder)
     folder = folder or new_run_folder(run)

@@ -21,6 +21,7 @@ from train.runs.settings import (
     RunOptions,
     Settings,
     default_eval_episodes,
+    rereadable,
     settings_of,
     world_layer,
 )
@@ -105,7 +106,7 @@ def save_run(
     claim, folder = _Claim(name=name, seconds=seconds, sharing=sharing), RunFolder(out)
     top = {"seed": seed, "steps": steps, "eval_episodes": eval_episodes}
     sections = {"world": options, "test_world": test_world or {}, "learner": _storable(learner)}
-    settings = settings_of(None, *world_layer(scenario), top | sections)
+    settings = settings_of(None, *world_layer(scenario), rereadable(top | sections))
     columns = None if metrics is None else given_columns(metrics, steps, claim.seconds)
     with locked(folder.path):
         if folder.contents():

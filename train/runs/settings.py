@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from pydantic import Field, field_validator
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.limits import MAX_FORAGERS
 from forage_ma.options import Options
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import (
@@ -285,6 +287,19 @@ def _has_pool_of(name: str, world: WorldConfig) -> bool:
     """Only then is that scenario's test world this world's. Counting generates no maps."""
     as_many = len(SCENARIOS[name].get("maps", ())) == len(world.maps)
     return as_many and resolve(name).maps == world.maps
+
+
+def rereadable(layer: Layer) -> Layer:
+    """With lists for the iterators in its worlds, since a layer is read more than once."""
+
+    def kept(value: Any) -> Any:
+        if not isinstance(value, Iterator):
+            return value
+        # No list may be that long. An empty one would pass for no pool, and not be refused.
+        return list(islice(value, MAX_FORAGERS + 1)) or value
+
+    worlds = {part: section(layer, part) for part in WORLDS if part in layer}
+    return layer | {part: {n: kept(v) for n, v in world.items()} for part, world in worlds.items()}
 
 
 def check_names(layer: Layer, options: type[LearnerOptions] | None = None) -> None:

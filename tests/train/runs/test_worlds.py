@@ -138,3 +138,20 @@ def test_a_stored_test_world_follows_a_change_to_the_world(tmp_path, start, scen
     assert command("qlearning", tmp_path / "b", flags) == 0
     expected = forage_ma.world_config(old.policy.test_world, fitness_food=5)
     assert RunFolder(tmp_path / "b").settings().test_world == expected
+
+
+def test_map_files_may_be_an_iterator_unless_it_is_empty(tmp_path):
+    for n, text in enumerate(MAPS):
+        (tmp_path / f"{n}.txt").write_text(text)
+
+    def pool(pattern):
+        return {"map_files": tmp_path.glob(pattern), "n_agents": 1}
+
+    train.fit("qlearning", world=pool("[01].*"), test_world=pool("2.*"), out=tmp_path / "a", **SHORT)
+    claim = {"name": "mine", "seed": 0, "steps": 1, "eval_episodes": 1}
+    train.save_run("random", tmp_path / "b", test_world=pool("2.*"), **pool("[01].*"), **claim)
+    for name in "ab":
+        names = RunFolder(tmp_path / name).settings().map_names
+        assert names == {"world": ["0.txt", "1.txt"], "test_world": ["2.txt"]}
+    with pytest.raises(forage_ma.ConfigError, match="map_files must be"):
+        train.fit("qlearning", world=pool("none.*"), out=tmp_path / "c", **SHORT)
