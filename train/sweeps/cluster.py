@@ -37,6 +37,7 @@ from train.sweeps.plan import Job
 
 Files = dict[str, bytes]
 _RETRIES = 3
+_EVENTS = "tensorboard/events.out.tfevents.*"
 _GRACE_SECONDS = 30  # how long an interruption waits for tasks, beyond a checkpoint's interval
 # With this Ray uses loopback, and seeks no address of its own through a public DNS server.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -48,7 +49,7 @@ def check_address(address: str) -> None:
     if address not in ("local", "auto") and not (parts and int(parts[2]) < 2**16):
         raise ConfigError(f"--ray must be local, auto or HOST:PORT, not {quoted(address)}")
     if not find_spec("ray"):
-        raise ForageError("--ray needs Ray: pip install ray")
+        raise ForageError('--ray needs Ray: pip install ".[ray]"')
     try:
         if parts:
             socket.create_connection((parts[1], int(parts[2])), timeout=10).close()
@@ -185,6 +186,10 @@ def _store(folder: RunFolder, files: Files) -> None:
     """In a run's own order, so that the folder can be resumed wherever this is cut short."""
     order = {CONFIG: -3, META: -2, CHECKPOINT: -1, SUMMARY: 1}
     with locked(folder.path):
+        # Each task logs the whole run so far, under a new name.
+        if any(Path(name).match(_EVENTS) for name in files):
+            for stale in folder.path.glob(_EVENTS):
+                stale.unlink()
         for name in sorted(files, key=lambda name: order.get(name, 0)):
             (folder.path / name).parent.mkdir(exist_ok=True)
             with folder.writing(name) as file:

@@ -17,7 +17,8 @@ import forage_ma
 from tests.train.comparing import ended, started, wait_for
 from tests.train.trained import assert_same_result, command
 from train.compare import main
-from train.sweeps.cluster import private_environment, train_until_checkpoint
+from train.runs.folder import RunFolder
+from train.sweeps.cluster import _store, check_address, private_environment, train_until_checkpoint
 from train.sweeps.job import SweepContext
 from train.sweeps.plan import jobs_of
 
@@ -53,6 +54,19 @@ def test_a_node_with_another_version_trains_nothing(tmp_path):
         jobs_of(SMALL)[0], SweepContext(tmp_path, [], 0), {}, "0.0"
     )
     assert (result.failure, files) == (f"a node has forage-ma {forage_ma.__version__}, not 0.0", {})
+
+
+def test_a_tasks_event_file_replaces_the_earlier_one(tmp_path):
+    first, second = (f"tensorboard/events.out.tfevents.{n}" for n in (1, 2))
+    for name in first, second, "metrics.csv":
+        _store(RunFolder(tmp_path), {name: b""})
+    assert list(tmp_path.glob("tensorboard/*")) == [tmp_path / second]
+
+
+def test_without_ray_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setattr("train.sweeps.cluster.find_spec", lambda name: None)
+    with pytest.raises(forage_ma.ForageError, match=r"\.\[ray\]"):
+        check_address("local")
 
 
 @pytest.fixture(scope="module")
