@@ -36,7 +36,8 @@ def _check_senses(world: WorldConfig) -> None:
     if wanted:
         raise ConfigError(
             f"this policy observes {' and '.join(wanted)}, but a server shows a forager only its "
-            "8 neighbours: train one with --world.observe neighbours --world.sight 1"
+            "8 neighbours: train one with --world.observe neighbours --world.sight 1 "
+            "--world.history 0"
         )
 
 

@@ -60,6 +60,7 @@ def no_server():
         (["--world.observe", "neighbours", "energy"], "observes its energy,"),
         (["--world.observe", "position"], "observes its position,"),
         (["--world.sight", "2"], "observes 2 rings of neighbours,"),
+        (["--world.history", "1"], "--world.history 0"),
     ],
 )
 def test_a_policy_that_observes_more_than_the_wire_gives_is_refused(
