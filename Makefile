@@ -45,6 +45,8 @@ tuning: $(VENV)/.has-train ## repeat the trials that chose the tuned options
 		out=results/runs/tuning/$$(basename $$config .toml); \
 		$(RUN) train.compare --config $$config --out $$out $(ARGS) || exit; \
 	done
+	$(VENV)/bin/python docs/make_trials.py \
+		$(patsubst configs/%.toml,results/runs/%,$(wildcard configs/tuning/*.toml))
 
 needs-train := -e .
 needs-test := -e '.[test]'
