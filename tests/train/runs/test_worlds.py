@@ -133,7 +133,9 @@ def test_a_report_reads_a_runs_source_from_its_own_copy(tmp_path):
 )
 def test_a_stored_test_world_follows_a_change_to_the_world(tmp_path, start, scenario, world, test):
     world = {"n_agents": 1, "max_cycles": 5} | world
-    old = train.fit("qlearning", scenario, world=world, test_world=test, out=tmp_path / "a", **SHORT)
+    old = train.fit(
+        "qlearning", scenario, world=world, test_world=test, out=tmp_path / "a", **SHORT
+    )
     flags = f"{start.format(old.folder)} --steps 100 --world.fitness-food 5"
     assert command("qlearning", tmp_path / "b", flags) == 0
     expected = forage_ma.world_config(old.policy.test_world, fitness_food=5)
@@ -147,7 +149,9 @@ def test_map_files_may_be_an_iterator_unless_it_is_empty(tmp_path):
     def pool(pattern):
         return {"map_files": tmp_path.glob(pattern), "n_agents": 1}
 
-    train.fit("qlearning", world=pool("[01].*"), test_world=pool("2.*"), out=tmp_path / "a", **SHORT)
+    train.fit(
+        "qlearning", world=pool("[01].*"), test_world=pool("2.*"), out=tmp_path / "a", **SHORT
+    )
     claim = {"name": "mine", "seed": 0, "steps": 1, "eval_episodes": 1}
     train.save_run("random", tmp_path / "b", test_world=pool("2.*"), **pool("[01].*"), **claim)
     for name in "ab":
