@@ -10,11 +10,13 @@ import train
 from forage_ma import scenarios
 from tests.train.trained import command
 from train import evaluate, watch
+from train.report.records import find_runs, read_runs
 from train.runs.folder import SUMMARY, RunFolder
-from train.runs.settings import settings_of
+from train.runs.settings import settings_of, world_layer
 
 SHORT = {"steps": 2000, "eval_episodes": 3, "pictures": False}
 SHARED = {"sharing": "shared"}
+MAPS = "F...|....", "...F|....", "....|.F.."
 ORCHARD = """name = "orchard"
 [world]
 map_file = "rows.txt"
@@ -100,3 +102,60 @@ def test_a_scenarios_own_test_world_lies_under_the_users(monkeypatch):
     assert settings_of(None, layer).test_world == expected
     scores = train.score("random", "crowd", eval_episodes=1)
     assert len(scores["evaluation"]["sampled"]["per_forager"]["food"]) == 2
+
+
+def test_a_config_gets_a_scenarios_test_world_only_with_its_pool():
+    own = forage_ma.world_config("regrow", n_agents=4, maps=MAPS)
+    settings = settings_of(None, *world_layer(own))
+    assert (settings.scenario, settings.test_world) == ("regrow", None)
+    settings = settings_of(None, *world_layer(forage_ma.world_config("wilds", n_maps=8)))
+    assert (settings.scenario, len(settings.test_world.pool)) == ("wilds", 100)
+
+
+def test_a_report_reads_a_runs_source_from_its_own_copy(tmp_path):
+    source = train.fit("qlearning", "crowd", out=tmp_path / "source", **SHORT).folder
+    run = train.fit("qlearning", "regrow", init=source, out=tmp_path / "run", **SHORT).folder
+    source.rename(tmp_path / "gone")
+    (record,), _ = read_runs(find_runs([run]))
+    assert record.source.scenario == "crowd"
+
+
+@pytest.mark.parametrize("start", ["--init {}", "--config {}/config.toml"])
+@pytest.mark.parametrize(
+    ("scenario", "world", "test"),
+    [
+        ("regrow", {}, {"max_cycles": 7}),
+        ("regrow", {"maps": MAPS[:2], "n_maps": 1}, {"map": MAPS[2]}),
+        ("regrow", {"map": MAPS[0]}, {"maps": MAPS, "n_maps": 2}),
+        ("regrow", {"start_positions": [(0, 0)]}, {"start_positions": None}),
+        ("wilds", {"maps": MAPS}, {"maps": MAPS}),
+    ],
+)
+def test_a_stored_test_world_follows_a_change_to_the_world(tmp_path, start, scenario, world, test):
+    world = {"n_agents": 1, "max_cycles": 5} | world
+    old = train.fit(
+        "qlearning", scenario, world=world, test_world=test, out=tmp_path / "a", **SHORT
+    )
+    flags = f"{start.format(old.folder)} --steps 100 --world.fitness-food 5"
+    assert command("qlearning", tmp_path / "b", flags) == 0
+    expected = forage_ma.world_config(old.policy.test_world, fitness_food=5)
+    assert RunFolder(tmp_path / "b").settings().test_world == expected
+
+
+def test_map_files_may_be_an_iterator_unless_it_is_empty(tmp_path):
+    for n, text in enumerate(MAPS):
+        (tmp_path / f"{n}.txt").write_text(text)
+
+    def pool(pattern):
+        return {"map_files": tmp_path.glob(pattern), "n_agents": 1}
+
+    train.fit(
+        "qlearning", world=pool("[01].*"), test_world=pool("2.*"), out=tmp_path / "a", **SHORT
+    )
+    claim = {"name": "mine", "seed": 0, "steps": 1, "eval_episodes": 1}
+    train.save_run("random", tmp_path / "b", test_world=pool("2.*"), **pool("[01].*"), **claim)
+    for name in "ab":
+        names = RunFolder(tmp_path / name).settings().map_names
+        assert names == {"world": ["0.txt", "1.txt"], "test_world": ["2.txt"]}
+    with pytest.raises(forage_ma.ConfigError, match="map_files must be"):
+        train.fit("qlearning", world=pool("none.*"), out=tmp_path / "c", **SHORT)

@@ -17,7 +17,8 @@ class Replay:
         # Resuming holds a second copy for a moment.
         n_bytes = 2 * length * sum(array.nbytes for array in example.values())
         with memory_for("the replay", n_bytes, "use a smaller buffer_size, or fewer worlds"):
-            self._arrays = {n: np.zeros((length, *a.shape), a.dtype) for n, a in example.items()}
+            # Unlike `np.zeros`, this touches the pages, so other runs' guards see them as taken.
+            self._arrays = {n: np.full((length, *a.shape), 0, a.dtype) for n, a in example.items()}
 
     def add(self, step: Mapping[str, np.ndarray]) -> None:
         for name, array in self._arrays.items():
@@ -33,14 +34,18 @@ class Replay:
         return {n: a.reshape(-1, *a.shape[2:]).take(rows, 0) for n, a in self._arrays.items()}
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """The arrays themselves, not copies."""
-        return {f"replay.{n}": a for n, a in (self._arrays | {"n_added": self.n_added}).items()}
+        """The filled part of the arrays, not copied."""
+        filled = {name: array[: int(self.n_added)] for name, array in self._arrays.items()}
+        return {f"replay.{n}": a for n, a in (filled | {"n_added": self.n_added}).items()}
 
     def load_state_dict(self, state_dict: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.state_dict().items():
-            if state_dict[name].shape != array.shape:
-                raise ValueError(f"its array {name!r} is of another shape")
-            array[...] = state_dict[name]
+        """Takes the filled part, or the whole arrays."""
+        self.n_added[...] = state_dict["replay.n_added"]
+        for name, array in self._arrays.items():
+            saved = state_dict[f"replay.{name}"]
+            if saved.shape not in (array[: int(self.n_added)].shape, array.shape):
+                raise ValueError(f"its array 'replay.{name}' is of another shape")
+            array[: len(saved)] = saved
 
 
 class StatePacker:
