@@ -4,10 +4,11 @@ import os
 import platform
 import sys
 
+import scipy.linalg  # noqa: F401  The GRU's BLAS must be loaded before its threads are limited.
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import environments, growth, learners, processes, race, scoring
+from benchmarks import environments, growth, learners, memory_race, processes, race, scoring
 from benchmarks.timing import Effort
 from forage_ma.errors import ConfigError, unknown
 from forage_ma.flags import Arguments, Parser, command
@@ -35,7 +36,7 @@ BENCHMARKS = {
         processes.large_map,
         processes.memory,
         race.race,
-        race.recurrent_race,
+        memory_race.recurrent_race,
         environments.jumanji,
     )
 }

@@ -42,7 +42,9 @@ class Cost(NamedTuple):
 
 
 def seconds(*arguments: str, **variables: str) -> float:
-    start, environment = time.perf_counter(), os.environ | variables
+    """The process leaves its bytecode for the next, as an install does."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
+    start = time.perf_counter()
     subprocess.run([sys.executable, *arguments], env=environment, check=True, capture_output=True)
     return time.perf_counter() - start
 
@@ -84,15 +86,18 @@ def _peak(what: str, peak: int) -> Row:
 
 
 def command(effort: Effort) -> Iterator[Row]:
+    pairs, peak = [], 0
     with tempfile.TemporaryDirectory() as folder:
         seconds("-m", "train.ppo", "--steps", "1", "--out", f"{folder}/compiling")
-        run = cost(*_default_run(effort, f"{folder}/measured"))
-        training = RunFolder(f"{folder}/measured").summary()["seconds"]
+        for n in range(effort.rounds):
+            run = cost(*_default_run(effort, f"{folder}/{n}"))
+            pairs.append((run.seconds, RunFolder(f"{folder}/{n}").summary()["seconds"]))
+            peak = max(peak, run.peak_bytes)
+    whole = statistics.median(whole for whole, _ in pairs)
     what, detail = "`python -m train.ppo`, the whole process", "tests and pictures included"
-    yield Row(what, f"{run.seconds:.1f} s", detail, "30 s or less", run.seconds <= 30)
-    what = "The same, against its training alone"
-    yield at_most(what, run.seconds / training, 1.7, f"training takes {training:.1f} s")
-    yield _peak("that run", run.peak_bytes)
+    yield Row(what, f"{whole:.1f} s", detail, "30 s or less", whole <= 30)
+    yield _slower("The same, against its training alone", pairs, 1.7)
+    yield _peak("that run", peak)
 
 
 def large_map(effort: Effort) -> Iterator[Row]:
@@ -111,3 +116,7 @@ def large_map(effort: Effort) -> Iterator[Row]:
 
 def memory(effort: Effort) -> Iterator[Row]:
     yield _peak("10,000 foragers on 1,000×1,000 cells", cost("-c", LARGE_WORLD).peak_bytes)
+    with tempfile.TemporaryDirectory() as out:
+        steps = "1000" if effort.quick else "500000"
+        run = cost("-m", "train.recurrent_ppo", "--steps", steps, "--out", out)
+    yield _peak("`python -m train.recurrent_ppo`", run.peak_bytes)

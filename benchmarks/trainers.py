@@ -46,18 +46,19 @@ def plain_ppo(options: Mapping[str, Any], **world: Any) -> Any:
     return PPO("MlpPolicy", env, seed=0, device="cpu", policy_kwargs=layers, **passed)
 
 
-def recurrent_ppo(options: Mapping[str, Any], scenario: str) -> Any:
+def recurrent_ppo(options: Mapping[str, Any], scenario: str, seed: int = 0) -> Any:
     """sb3-contrib's, with one LSTM for the actor and the critic, as we have one GRU."""
+    import torch
     from sb3_contrib import RecurrentPPO
     from stable_baselines3.common.vec_env import VecNormalize
 
     env = forage_ma.sb3_vec_env(scenario, n_worlds=options["n_worlds"], **RECURRENT_SENSES)
     scaled = VecNormalize(env, norm_obs=False, gamma=options["gamma"])
     layers = {"net_arch": options["net_arch"], "lstm_hidden_size": options["hidden_size"]}
-    layers |= {"shared_lstm": True, "enable_critic_lstm": False}
+    layers |= {"shared_lstm": True, "enable_critic_lstm": False, "activation_fn": torch.nn.ReLU}
     passed = {name: options[name] for name in _SB3_NAMES.split()}
     return RecurrentPPO(
-        "MlpLstmPolicy", scaled, seed=0, device="cpu", policy_kwargs=layers, **passed
+        "MlpLstmPolicy", scaled, seed=seed, device="cpu", policy_kwargs=layers, **passed
     )
 
 

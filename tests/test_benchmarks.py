@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import environments, learners, race
+from benchmarks import environments, learners, memory_race, race
 from benchmarks.__main__ import main
 from benchmarks.pool import on_plain_pool
 
@@ -30,7 +30,7 @@ def test_a_race_ends_at_the_first_test_that_reaches_the_goal_or_with_the_budget(
     ],
 )
 def test_a_race_claims_only_what_it_saw(ours, peer, shown):
-    row = race.sooner("", race.Result(*ours, 0), race.Result(*peer, 0))
+    row = memory_race.sooner("", race.Result(*ours, 0), race.Result(*peer, 0))
     assert (row.measured, row.met) == shown
 
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,9 +53,11 @@ def counted_kernel(function: Function) -> Function:
 class _DamageTolerantCache(caching.FunctionCache):
     """An emptied file or a full disk costs a compilation, not the start of the program."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            # Numba's own would first import all of its compiler, which takes half a second.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling a damaged file may raise anything.
             with suppress(OSError):
                 self.flush()

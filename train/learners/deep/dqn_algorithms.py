@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from pydantic import Field
 import forage_ma
 import train
 from train.learners.deep.features import Features, distinct, layers_of, mlp, probabilities
+from train.learners.importing import torch_learner
 
 _SLOTS = 1_024
 _EPISODES_A_WORLD = 16  # at least, so that schedules that count episodes fall in small steps
@@ -141,7 +141,7 @@ class UtilityActor(QNetworkActor):
 
 
 def _learner(name: str) -> Callable[[train.Training], train.Learner]:
-    return lambda training: getattr(import_module("train.learners.deep.dqn"), name)(training)
+    return lambda training: torch_learner(f"train.learners.deep.dqn:{name}")(training)
 
 
 DQN = train.Algorithm("dqn", DQNOptions, _learner("DQN"), QNetworkActor)

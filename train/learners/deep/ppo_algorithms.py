@@ -1,15 +1,15 @@
-"""Recurrent PPO and MAPPO as the registry knows them. Only training imports torch."""
+"""Recurrent PPO and MAPPO as the registry knows them."""
 
 import forage_ma
 import train
 from train.learners.deep.ppo_actors import Arrays, FeedForwardActor, RecurrentActor
 from train.learners.deep.ppo_options import MAPPOOptions, RecurrentPPOOptions
+from train.learners.importing import torch_learner
 
 
 def _learner(training: train.Training) -> train.Learner:
-    from train.learners.deep.ppo import PPO
-
-    return PPO(training, central_critic=isinstance(training.options, MAPPOOptions))
+    central_critic = isinstance(training.options, MAPPOOptions)
+    return torch_learner("train.learners.deep.ppo:PPO")(training, central_critic)
 
 
 def _actor(

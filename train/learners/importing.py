@@ -1,0 +1,22 @@
+"""Learners that need torch are imported only to train, so that a run opens quickly."""
+
+import gc
+import sys
+from pkgutil import resolve_name
+from typing import Any
+
+
+def torch_learner(name: str) -> Any:
+    """The class at `module:name`, imported without the garbage collector.
+
+    Torch's modules live as long as the process. Searching them for garbage, as they load and again
+    at the exit, would take two seconds.
+    """
+    if "torch" in sys.modules or not gc.isenabled():
+        return resolve_name(name)
+    gc.disable()
+    try:
+        return resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()
