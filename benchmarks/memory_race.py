@@ -31,7 +31,8 @@ TRIALS = [
         (128, 16, 2_048, 1, 0.02, 0.03),
     )
 ]
-OUR_BEST, PEERS_BEST = TRIALS[1], TRIALS[1]
+TRIALS += [TRIALS[n] | {"hidden_size": 32, "net_arch": [32]} for n in (1, 5)]
+OUR_BEST, PEERS_BEST = TRIALS[8], TRIALS[5]
 
 
 def ours(options: dict[str, Any], seed: int, quick: bool = False) -> Result:
