@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from train.learners.deep.gru_kernels import Scratch, Tape, Weights, backward, forward
@@ -29,7 +29,8 @@ class FusedNetwork:
     def __init__(self, network: ActorCritic) -> None:
         assert network.gru
         self.network, self.gru = network, network.gru
-        first, *later = zip(network.actor, network.critic, strict=True)
+        pairs = zip(network.actor, network.critic, strict=True)
+        first, *later = cast(list[tuple[nn.Linear, nn.Linear]], list(pairs))
         self.first = torch.cat([layer.weight.T for layer in first], dim=1).contiguous()
         self.bias = torch.cat([layer.bias for layer in first])
         size, width = self.first.shape

@@ -90,12 +90,12 @@ class PPO(train.Learner):
             if self.central_critic:
                 rollout.states[t] = batch.state()
             now = (array[t : t + 1] for array in (rollout.inputs, rollout.states, rollout.first))
-            log_probs, values, self.hidden = network(*map(self._tensor, now), self.hidden)
-            log_probs = log_probs.cpu().numpy()
+            *outputs, self.hidden = network(*map(self._tensor, now), self.hidden)
+            log_probs, values = (output.cpu().numpy() for output in outputs)
             actions = sample(self.rng, np.exp(log_probs))
             rollout.actions[t].ravel()[:] = actions
             rollout.log_probs[t].ravel()[:] = log_probs[actions, slots]
-            rollout.values[t].ravel()[:] = values.cpu().numpy()
+            rollout.values[t].ravel()[:] = values
 
             step = batch.step(rollout.actions[t])
             rollout.rewards[t] = step.rewards * options.reward_scale
@@ -116,8 +116,8 @@ class PPO(train.Learner):
             steps, worlds, cut, *final = (np.concatenate(p) for p in zip(*finals, strict=True))
             inputs, states, hidden = map(self._tensor, final)
             first = self._tensor(np.zeros_like(cut))
-            values = network(inputs[None], states[None], first[None], hidden)[1]
-            rollout.final_values[steps, worlds] = values.cpu().numpy().reshape(cut.shape) * cut
+            values = network(inputs[None], states[None], first[None], hidden)[1].cpu().numpy()
+            rollout.final_values[steps, worlds] = values.reshape(cut.shape) * cut
         return Rollout(*(array[: t + 1] for array in rollout))
 
     def _final(self, t: int, cut: np.ndarray, observations: np.ndarray) -> tuple[np.ndarray, ...]:
