@@ -60,8 +60,12 @@ def test_the_gru_and_its_gradients_equal_torchs():
 
 @pytest.mark.parametrize("state_size", [0, 11])
 @pytest.mark.parametrize("net_arch", [[], [21], [21, 6], [5, 40, 7]])
-def test_the_fast_path_and_its_gradients_equal_the_plain_network(net_arch, state_size):
-    shape = 7, 50, 3  # Two whole blocks of sequences, and part of a third.
+@pytest.mark.parametrize("small_blocks", [True, False])
+def test_the_fast_path_and_its_gradients_equal_the_plain_network(
+    net_arch, state_size, small_blocks, monkeypatch
+):
+    monkeypatch.setattr("train.learners.deep.fused_network._SMALL_PRODUCTS", small_blocks)
+    shape = 7, 50, 3  # Two small blocks of sequences, and part of a third.
     with seeded(1):
         network = ActorCritic(60, 9, 37, net_arch, state_size)
         for parameter in network.parameters():

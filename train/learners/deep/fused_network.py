@@ -12,6 +12,10 @@ from torch.nn.functional import pad
 from train.learners.deep.gru_kernels import Scratch, Tape, Weights, backward, forward
 from train.learners.deep.ppo_networks import ActorCritic
 
+# With AVX-512, OpenBLAS is fastest at products of up to a million terms. Otherwise it repacks the
+# weights for each product, which only many rows repay.
+_SMALL_PRODUCTS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def fastest(network: ActorCritic) -> Callable[..., tuple[Tensor, Tensor, Tensor]]:
     """The network's `forward`, until its weights change."""
@@ -41,8 +45,7 @@ class FusedNetwork:
             self.second, self.second_bias = torch.eye(width), torch.zeros(width, 1)
         self.floor, self.rest = np.float32(0 if later else -math.inf), later[1:]
         self.widths = [layer.out_features for layer in (*later, first)[0]]
-        # OpenBLAS has a faster way for products of up to a million terms. Others want many rows.
-        self.rows = 64 if size <= 72 else 512
+        self.rows = 64 if _SMALL_PRODUCTS and size <= 72 else 512
         most = max(size * max(self.rows, 3 * size, width), self.second.numel())
         blocks = (
             _empty(self.rows, columns) for columns in (size, 3 * size, width, sum(self.widths))

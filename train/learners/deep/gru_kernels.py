@@ -228,4 +228,5 @@ def backward(
                 if begins:
                     d_gates[i], d_hidden[i] = 0, 0
             _add_product(d.hh, before.T, d_gates, product)
-            _add_product(d_hidden, d_gates, transposed.hh, product)
+            if t:
+                _add_product(d_hidden, d_gates, transposed.hh, product)
