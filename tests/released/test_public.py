@@ -8,8 +8,9 @@ import pytest
 from tests.released.surface import surface
 
 FOLDER = Path(__file__).parent
-RELEASED = json.loads((FOLDER / "public.json").read_text())
-del RELEASED["load_policy()"]["outputs"]  # PPO's own: it took views, which no public call gives.
+RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("public*.json"))}
+# That was PPO's own: it took views, which no public call gives.
+del RELEASES["public"]["load_policy()"]["outputs"]
 
 
 @pytest.fixture(scope="module")
@@ -17,10 +18,10 @@ def today():
     return surface(FOLDER / "format-1" / "ppo-single")
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_every_name_and_flag_is_still_there_and_takes_the_same_calls(today, name):
-    assert RELEASED[name].keys() <= today[name].keys()
-    for member, then in RELEASED[name].items():
+@pytest.mark.parametrize(("release", "name"), [(r, n) for r in RELEASES for n in RELEASES[r]])
+def test_every_name_and_flag_is_still_there_and_takes_the_same_calls(today, release, name):
+    assert RELEASES[release][name].keys() <= today[name].keys()
+    for member, then in RELEASES[release][name].items():
         if then is None:
             continue
         now = today[name][member]
