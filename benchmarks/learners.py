@@ -9,8 +9,8 @@ from typing import Any
 import forage_ma
 from benchmarks import trainers
 from benchmarks.timing import Effort, Rates, Row, Work, at_least, at_most, skipped, times
+from train.loop.run import Run
 from train.runs.learner import Limit
-from train.runs.loop import Run
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings
 from train.runs.tuned import tuned_settings

@@ -14,9 +14,9 @@ from forage_ma.flags import Arguments, Parser, command
 from forage_ma.render import palette
 from forage_ma.render.frames import write_gif
 from train import crossplay, load_policy
-from train.report.charts import learning_curve
-from train.report.records import find_runs, read_runs
-from train.runs.evaluation import episode_scenes
+from train.evaluation.episodes import episode_scenes
+from train.report.analysis.records import find_runs, read_runs
+from train.report.pages.charts import learning_curve
 
 RESULTS, OUT = Path("results"), Path(__file__).with_name("pictures")
 # The colour is the way of learning, and a table is dashed.

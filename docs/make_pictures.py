@@ -14,7 +14,7 @@ from forage_ma.flags import Arguments, Parser, command
 from forage_ma.reference.foragers import references_for
 from forage_ma.render.frames import write_gif
 from train import load_policy, ppo
-from train.runs.evaluation import episode_scenes
+from train.evaluation.episodes import episode_scenes
 
 _GIF_STEPS, _SCENARIO_STEPS, _HUNT_STEPS = 80, 100, 3
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field, field_validator
 
-from forage_ma import pools
 from forage_ma.errors import ConfigError, MapWarning, quoted
 from forage_ma.limits import (
     MAX_AMOUNT,
@@ -19,7 +18,7 @@ from forage_ma.limits import (
     MAX_SIDE,
     MAX_SIGHT,
 )
-from forage_ma.maps import ALL_SYMBOLS, FREE, OBSTACLE, SYMBOLS, map_text, tiled_woods
+from forage_ma.maps import ALL_SYMBOLS, FREE, OBSTACLE, SYMBOLS, map_text, pools, tiled_woods
 from forage_ma.options import Options, listed, refusal
 
 Sense = Literal["neighbours", "position", "energy", "last_action"]

@@ -17,12 +17,12 @@ from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.scenarios import resolve
-from train.report.publishing import check_destination, publish
-from train.report.records import Record, find_runs, read_runs
-from train.report.retesting import retested
+from train.loop.signals import Interrupted, Signals
+from train.report.analysis.records import Record, find_runs, read_runs
+from train.report.analysis.retesting import retested
+from train.report.pages.publishing import check_destination, publish
 from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS
-from train.runs.signals import Interrupted, Signals
 from train.runs.worlds import WORLDS
 from train.sweeps.cluster import check_address
 from train.sweeps.job import SweepContext

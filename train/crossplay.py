@@ -14,15 +14,22 @@ from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.reference.foragers import ALL_REFERENCES
-from train.report.cooperation import Matrix, Schelling, amount, crossplay_csv, mean, with_interval
-from train.report.cooperation_charts import matrix_figure, save_png, schelling_figure
-from train.report.naming import marks, varied
-from train.report.terminal import Countdown, console
-from train.runs.evaluation import LONGEST_TEST
+from train.evaluation.episodes import LONGEST_TEST
+from train.evaluation.pairings import Pairing, check_fit, named_players, returns_of
+from train.evaluation.policy import RunPolicy
+from train.evaluation.seating import world_for
+from train.report.analysis.naming import marks, varied
+from train.report.crossplay.charts import matrix_figure, save_png, schelling_figure
+from train.report.crossplay.cooperation import (
+    Matrix,
+    Schelling,
+    amount,
+    crossplay_csv,
+    mean,
+    with_interval,
+)
+from train.report.progress.terminal import Countdown, console
 from train.runs.folder import RUNS, RunFolder, new_folder, writing
-from train.runs.pairings import Pairing, check_fit, named_players, returns_of
-from train.runs.policy import RunPolicy
-from train.runs.seating import world_for
 from train.runs.settings import RunOptions, default_eval_episodes
 
 TABLE = "crossplay.csv"

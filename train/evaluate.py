@@ -8,11 +8,11 @@ import numpy as np
 
 from forage_ma.flags import Arguments, Parser, command, section_of
 from train import load_policy, score
-from train.report.naming import counted, listed
-from train.report.terminal import Countdown, print_results
+from train.evaluation.recording import record
+from train.evaluation.seating import add_seat_flags, player_of, seating_of, world_for
+from train.report.analysis.naming import counted, listed
+from train.report.progress.terminal import Countdown, print_results
 from train.runs.folder import RunFolder
-from train.runs.recording import record
-from train.runs.seating import add_seat_flags, player_of, seating_of, world_for
 from train.runs.settings import RunOptions
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from forage_ma.scenarios import ScenarioLike
-from train.report.watchers import PictureWatcher
+from train.evaluation.policy import RunPolicy, load_policy
+from train.loop.run import Callback, Run
+from train.loop.starting import new_run_folder, settings_for
+from train.report.progress.callbacks import PictureCallback
 from train.runs.folder import RunFolder
 from train.runs.learner import Algorithm
-from train.runs.loop import Run, Watcher
-from train.runs.policy import RunPolicy, load_policy
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import rereadable, world_layer
-from train.runs.starting import new_run_folder, settings_for
 
 
 class FinishedRun:
@@ -78,5 +78,5 @@ def fit(
     folder = None if out is None else RunFolder(out)
     run = Run(found, settings_for(found, layers, folder, resume, tuned), device, folder)
     folder = folder or new_run_folder(run)
-    watchers: list[Watcher] = [PictureWatcher()] if pictures else []
-    return FinishedRun(folder.path, run.complete(folder, resume, watchers))
+    callbacks: list[Callback] = [PictureCallback()] if pictures else []
+    return FinishedRun(folder.path, run.complete(folder, resume, callbacks))

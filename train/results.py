@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from train.report.records import find_runs
+from train.report.analysis.records import find_runs
 from train.runs.folder import RunError, RunFolder
 
 _ABOUT = "algorithm", "label", "sharing", "scenario", "seed", "steps", "seconds"

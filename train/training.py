@@ -12,16 +12,16 @@ from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
 from forage_ma.options import allowed
-from train.report.terminal import ProgressWatcher, print_results
-from train.report.watchers import LiveWatcher, PictureWatcher, TensorBoardWatcher
+from train.loop.run import Callback, Run
+from train.loop.signals import Interrupted, Signals
+from train.loop.starting import config_layer, new_run_folder, settings_for
+from train.report.progress.callbacks import LiveCallback, PictureCallback, TensorBoardCallback
+from train.report.progress.terminal import ProgressCallback, print_results
 from train.runs.folder import META, RUNS, RunFolder
 from train.runs.learner import Algorithm
-from train.runs.loop import Run, Watcher
 from train.runs.migrations import FORMAT_1_KEYS
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions, scenario_in
-from train.runs.signals import Interrupted, Signals
-from train.runs.starting import config_layer, new_run_folder, settings_for
 from train.runs.worlds import WORLDS
 
 _WHOLE_WORLD = set(FORMAT_1_KEYS["world"].split()) - {"map"}  # what every run's config has
@@ -92,18 +92,18 @@ def _train(algorithm: Algorithm, description: str | None, arguments: Arguments) 
         raise ConfigError(f"--checkpoint-seconds must be 0 or more, not {flags.checkpoint_seconds}")
     out = RunFolder(flags.out) if flags.out else None
     settings = settings_for(algorithm, _layers(flags), out, flags.resume, not flags.no_tuned)
-    watchers: list[Watcher] = [ProgressWatcher()]
+    callbacks: list[Callback] = [ProgressCallback()]
     if flags.tensorboard:
-        watchers.append(TensorBoardWatcher())
+        callbacks.append(TensorBoardCallback())
     if flags.live:
-        watchers.append(LiveWatcher(f"{algorithm.name} on {settings.scenario}"))
+        callbacks.append(LiveCallback(f"{algorithm.name} on {settings.scenario}"))
     if not flags.no_pictures:
-        watchers.append(PictureWatcher())
+        callbacks.append(PictureCallback())
     try:
         with Signals().caught():
             run = Run(algorithm, settings, flags.device, out)
             out = out or new_run_folder(run)
-            summary = run.complete(out, flags.resume, watchers, flags.checkpoint_seconds)
+            summary = run.complete(out, flags.resume, callbacks, flags.checkpoint_seconds)
     except Interrupted as interruption:
         if out and out.has(META):
             kept = {"--no-pictures": flags.no_pictures, "--tensorboard": flags.tensorboard}

@@ -21,9 +21,9 @@ from forage_ma.render.shading import short_number, value_range
 from forage_ma.render.terminal import Terminal, open_screen
 from forage_ma.render.window import Window
 from train import RunPolicy, load_policy
-from train.runs.evaluation import episode_seed, play
+from train.evaluation.episodes import episode_seed, play
+from train.evaluation.seating import Seating, add_seat_flags, player_of, seating_of
 from train.runs.folder import writing
-from train.runs.seating import Seating, add_seat_flags, player_of, seating_of
 
 _HELP = "space: pause   right: step   + -: speed   n: next   v: values   q: quit"
 _SLOWEST, _FASTEST = 0.25, 64

@@ -157,8 +157,8 @@ class Batch:
     def _decoded(self) -> Step:
         worlds, layout = self._worlds, self._worlds.layout
         if layout.one_hot:
-            now = layout.indicators(worlds.views, worlds.alive)
-            final = layout.indicators(worlds.final_views, worlds.outcomes > 0)
+            now = layout.to_one_hot(worlds.views, worlds.alive)
+            final = layout.to_one_hot(worlds.final_views, worlds.outcomes > 0)
         else:
             now, final = layout.codes(worlds.views), layout.codes(worlds.final_views)
         results = worlds.rewards, worlds.terminated, worlds.truncated, worlds.outcomes

@@ -14,7 +14,7 @@ from forage_ma.engine.state import State, StepBuffers
 from forage_ma.errors import MapWarning
 from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, FREE
-from forage_ma.pools import pool_of
+from forage_ma.maps.pools import pool_of
 
 _COPIED = (
     "fitness_dead", "initial_energy", "max_cycles", "respawn_delay", "wrap", "drop_agents",
@@ -71,7 +71,7 @@ def build(
         eaten = min(eaten, config.n_agents * (config.respawn_delay + 1))
     # Past this many changes, a reset copies the whole terrain at less cost than they had.
     changed = area // 64 + 1
-    shown = 4 * layout.n_indicators if config.one_hot else 2 * len(layout.sizes)
+    shown = 4 * layout.one_hot_size if config.one_hot else 2 * len(layout.sizes)
     per_forager = 47 + 16 * layout.n_words + 2 * shown
     per_world = area + eaten * (state.EATEN.itemsize + 1) + 4 * changed + state.WORLD.itemsize
     per_world += 4 + 4 * config.random_food

@@ -124,7 +124,7 @@ class ObservationLayout:
         names, sizes, words, *_ = zip(*self.features, strict=True)
         self.n_neighbours = names.count("neighbour") // (config.history + 1)  # in one observation
         self.sizes, self.n_words = np.array(sizes, np.int64), words[-1] + 1
-        self.n_indicators = int(self.sizes.sum())
+        self.one_hot_size = int(self.sizes.sum())
         self._starts = np.cumsum(self.sizes) - self.sizes
         self._frame_bytes = 8 * self.n_words // (config.history + 1)  # of one observation
         others = [f for f in self.features if f.name != "neighbour" and not f.age]
@@ -136,7 +136,7 @@ class ObservationLayout:
 
     def space(self) -> spaces.Space:
         if self.one_hot:
-            return spaces.Box(0.0, 1.0, (self.n_indicators,), np.float32)
+            return spaces.Box(0.0, 1.0, (self.one_hot_size,), np.float32)
         return spaces.MultiDiscrete(self.sizes)
 
     def codes(self, views: np.ndarray) -> np.ndarray:
@@ -153,24 +153,24 @@ class ObservationLayout:
         fits = codes.shape[1:] == self.sizes.shape
         return fits and bool(((codes >= 0) & (codes < self.sizes)).all())
 
-    def indicators(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+    def to_one_hot(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         """Views as float32 indicators; all zero where not `shown`."""
         codes = np.ascontiguousarray(self.codes(views), np.int16).reshape(-1, len(self.sizes))
-        out = np.empty((len(codes), self.n_indicators), np.float32)
+        out = np.empty((len(codes), self.one_hot_size), np.float32)
         shown = np.ones(len(codes), np.bool_) if shown is None else shown.ravel()
         _indicate(codes, self._starts, shown, out)
-        return out.reshape(*views.shape[:-1], self.n_indicators)
+        return out.reshape(*views.shape[:-1], self.one_hot_size)
 
     def observations(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         """Views as new arrays of the observation space's own type."""
         if self.one_hot:
-            return self.indicators(views, shown)
+            return self.to_one_hot(views, shown)
         return self.codes(views).astype(np.int64)
 
     def views(self, observations: np.ndarray) -> np.ndarray:
         """Rows of observations, as codes or as indicators, packed into views."""
         codes = np.asarray(observations)
-        if codes.ndim == 2 and codes.shape[1] == self.n_indicators:
+        if codes.ndim == 2 and codes.shape[1] == self.one_hot_size:
             parts = np.split(codes, self._starts[1:], axis=1)
             codes = np.stack([part.argmax(axis=1) for part in parts], axis=1)
         if not self.holds(codes):

@@ -128,7 +128,7 @@ class Worlds:
         """What the next step starts from, as a new array of a batch's type."""
         self.require_reset()
         if self.config.one_hot:
-            return self.layout.indicators(self.views, self.alive)
+            return self.layout.to_one_hot(self.views, self.alive)
         return self.layout.codes(self.views).copy()
 
     def first(self) -> np.ndarray:

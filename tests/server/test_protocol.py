@@ -197,10 +197,10 @@ def test_a_bad_option_is_refused(option):
 
 def test_a_delay_counts_rounds_of_as_many_moves_as_there_are_foragers():
     hosted = Hosted(map=".F.|...", respawn_delay=2)
-    eater, watcher, _ = hosted.join("1 1"), hosted.join("3 1"), hosted.join("1 2")
+    eater, callback, _ = hosted.join("1 1"), hosted.join("3 1"), hosted.join("1 2")
     eater.say("move 3")
     eater.say("move 7")
-    seen = ["F" in watcher.say("move 0") for _ in range(7)]
+    seen = ["F" in callback.say("move 0") for _ in range(7)]
     assert seen == [False] * 6 + [True]  # The round of the meal and two more, of 3 moves each.
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from train.report.records import MEASURES, SHARES, Record
-from train.runs.measures import add_scores
+from train.report.analysis.records import MEASURES, SHARES, Record
+from train.runs.scores import add_scores
 from train.runs.settings import settings_of
 
 

@@ -11,11 +11,11 @@ import forage_ma
 import train
 from forage_ma import ConfigError, ForageError
 from tests.train.trained import assert_same_result, command
+from train.loop.starting import settings_for
 from train.runs import tuned
 from train.runs.folder import RunFolder
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import settings_of
-from train.runs.starting import settings_for
 
 QUICK = {"eval_episodes": 2, "pictures": False}
 

@@ -108,7 +108,7 @@ def test_a_killed_study_resumes_to_the_same_runs_after_its_files_have_gone(
     script = f"""if True:
         import os, sys
         from train import compare
-        from train.runs.loop import Run
+        from train.loop.run import Run
         save = Run.save
         def save_or_die(run):
             if run.learner.progress >= 1:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.train.trained import assert_same_result, command
 from train.__main__ import COMMANDS, main
-from train.learners.ppo.learner import PPOLearner
+from train.learners.sb3.learner import PPOLearner
 from train.runs.folder import CHECKPOINT, SUMMARY, RunFolder
 from train.runs.registry import ALGORITHMS
 
@@ -57,7 +57,7 @@ def test_a_budget_in_episodes_is_that_many(tmp_path, name):
 
 
 def test_a_world_without_a_real_time_limit_trains_and_is_tested(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("train.runs.evaluation.LONGEST_TEST", 50)
+    monkeypatch.setattr("train.evaluation.episodes.LONGEST_TEST", 50)
     assert command("qlearning", tmp_path, "--steps 50000 --world.max-cycles 1000000000") == 0
     assert "cut off after 50 steps" in capsys.readouterr().err
     summary = RunFolder(tmp_path).summary()
@@ -69,7 +69,7 @@ def test_a_closed_pipe_stops_the_run_but_keeps_its_work(tmp_path, monkeypatch):
     def closed(*_):
         raise BrokenPipeError
 
-    monkeypatch.setattr("train.report.terminal.ProgressWatcher.advance", closed)
+    monkeypatch.setattr("train.report.progress.terminal.ProgressCallback.advance", closed)
     assert command("qlearning", tmp_path) == 1
     assert RunFolder(tmp_path).arrays(CHECKPOINT)["run.totals"]["steps"] > 0
 

@@ -4,11 +4,11 @@ from importlib import import_module
 
 import numpy as np
 
-from train.runs import evaluation
+from train.evaluation import episodes as evaluation
+from train.evaluation.seating import seating_of
+from train.loop.run import Run
 from train.runs.folder import POLICY, RunFolder
-from train.runs.loop import Run
 from train.runs.registry import ALGORITHMS
-from train.runs.seating import seating_of
 from train.runs.tuned import tuned_settings
 
 

@@ -25,8 +25,8 @@ from pydantic import BaseModel, ValidationError
 import forage_ma
 from forage_ma.config_file import read_config
 from forage_ma.errors import ForageError
-from train.runs.measures import add_scores
 from train.runs.migrations import FORMAT, check_whole, keys_of, upgraded_config
+from train.runs.scores import add_scores
 from train.runs.settings import Settings, reference_name, stored_settings
 
 RUNS = Path("results", "runs")
@@ -168,7 +168,7 @@ class RunFolder:
         meta |= {"command": program + sys.argv[1:], "device": device}
         self.write_json(META, meta | {"config_keys": list(keys_of(settings.table()))})
 
-    def lender(self, role: str, source: str) -> Path:
+    def source(self, role: str, source: str) -> Path:
         """Where the run that this one uses as `INIT` or `OTHERS` is: here, once it is copied."""
         return self.path / role if self.has(f"{role}/{POLICY}") else Path(source)
 

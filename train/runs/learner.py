@@ -149,6 +149,11 @@ class Learner(ABC):
             raise ValueError(f"{type(self).__name__} has no start_from")
         self.load_state_dict(fresh | {n: a for n, a in policy_arrays.items() if n in fresh})
 
+    @classmethod
+    def adapt(cls, algorithm: "Algorithm") -> "Algorithm":
+        """`variant` calls this, so that a learner with another network can bring its own actor."""
+        return algorithm
+
     def export(self, folder: RunFolder) -> None:  # noqa: B027
         """Write any files that only this learner has, under `folder.path`."""
 

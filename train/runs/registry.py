@@ -14,7 +14,7 @@ from train.runs.settings import LearnerOptions
 GROUP = "forage_ma.algorithms"
 EXTERNAL = "external"  # what `save_run` writes as its algorithm
 BUILT_IN = {
-    "ppo": "train.learners.ppo.algorithm:ALGORITHM",
+    "ppo": "train.learners.sb3.algorithm:ALGORITHM",
     "recurrent_ppo": "train.learners.deep.ppo_algorithms:RECURRENT_PPO",
     "mappo": "train.learners.deep.ppo_algorithms:MAPPO",
     "qlearning": "train.learners.tabular.qlearning:ALGORITHM",

@@ -1,11 +1,11 @@
 """All that determines a run's result."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import tomli_w
 from pydantic import Field, field_validator
@@ -88,6 +88,9 @@ class LearnerOptions(Options):
     """
 
     kind = "learner option"
+    # The options that are read only while another has a certain value, in the form
+    # {"epsilon": ("exploration", "epsilon")}.
+    read_if: ClassVar[Mapping[str, tuple[str, Any]]] = {}
 
     def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
         """These options with each default filled in that depends on the world or the budget."""

@@ -7,7 +7,7 @@ from typing import Any
 from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError
 from forage_ma.maps import pool_files
-from forage_ma.pools import sources
+from forage_ma.maps.pools import sources
 
 WORLDS = "world", "test_world"  # their sections
 SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task

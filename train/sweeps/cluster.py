@@ -21,6 +21,7 @@ from typing import Any
 
 import forage_ma
 from forage_ma.errors import ConfigError, ForageError, quoted
+from train.loop.signals import Interrupted, Signals
 from train.runs.folder import (
     CHECKPOINT,
     CONFIG,
@@ -31,7 +32,6 @@ from train.runs.folder import (
     borrowed,
     locked,
 )
-from train.runs.signals import Interrupted, Signals
 from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forage_ma.errors import ForageError, MapWarning
-from train.report.watchers import PictureWatcher, TensorBoardWatcher
+from train.loop.run import Callback, Run
+from train.loop.signals import Interrupted, Signals
+from train.report.progress.callbacks import PictureCallback, TensorBoardCallback
 from train.runs.folder import META, RunFolder
-from train.runs.loop import Run, Watcher
 from train.runs.registry import ALGORITHMS
-from train.runs.signals import Interrupted, Signals
 from train.sweeps.plan import Job
 
 
@@ -37,7 +37,7 @@ class _Paused(Exception):
     pass
 
 
-class _Supervisor(Watcher):
+class _Supervisor(Callback):
     def __init__(self, command: list[str], should_pause: Callable[[], bool]) -> None:
         self._command, self._should_pause = command, should_pause
 
@@ -53,15 +53,15 @@ class _Supervisor(Watcher):
 
 def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -> JobResult:
     """Take the job's run on from where it is, to its end or until `should_pause`."""
-    watchers = [_Supervisor(context.command, should_pause), *[PictureWatcher()] * job.pictures]
+    callbacks = [_Supervisor(context.command, should_pause), *[PictureCallback()] * job.pictures]
     signals = Signals()
     try:
         with signals.caught(), warnings.catch_warnings():
-            watchers += [TensorBoardWatcher()] if context.tensorboard else []
+            callbacks += [TensorBoardCallback()] if context.tensorboard else []
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
             folder = RunFolder(context.runs / job.name)
             run = Run(ALGORITHMS[job.algorithm], job.settings, context.device, folder)
-            run.complete(folder, True, watchers, context.checkpoint_seconds)
+            run.complete(folder, True, callbacks, context.checkpoint_seconds)
     except _Paused:
         return JobResult(job)
     except Interrupted as interruption:

@@ -12,9 +12,9 @@ from pydantic import Field
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.maps.pools import SOURCES
 from forage_ma.options import Options, accepts
-from forage_ma.pools import SOURCES
-from train.report.naming import MapNames, distinctions, file_name
+from train.report.analysis.naming import MapNames, distinctions, file_name
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import (
     DEFAULT_SCENARIO,

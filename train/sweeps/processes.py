@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 from joblib import Parallel, delayed
 
-from train.runs.signals import Interrupted, Signals
+from train.loop.signals import Interrupted, Signals
 from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
 

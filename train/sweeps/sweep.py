@@ -12,9 +12,9 @@ import tomli_w
 from joblib import cpu_count
 
 from forage_ma.config_file import read_config
-from train.report.naming import counted
+from train.loop.run import check_folder
+from train.report.analysis.naming import counted
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
-from train.runs.loop import check_folder
 from train.runs.migrations import COMPARISON_DEFAULTS
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import completed

@@ -4,8 +4,8 @@ import torch
 
 import train
 from tests.train.trained import new_run, scores, trained
-from train.learners.rollout import empty_samples
 from train.learners.tabular.actor_critic_loop import refresh, update
+from train.learners.tabular.rollout import empty_samples
 from train.runs.learner import NEVER, Limit
 
 

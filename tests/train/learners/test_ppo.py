@@ -13,8 +13,8 @@ from stable_baselines3.common.type_aliases import RolloutBufferSamples
 import forage_ma
 import train
 from tests.train.trained import command, new_run, scores, trained
-from train.learners.ppo.networks import parameters_of
-from train.learners.rollout import NO_ROW, Samples
+from train.learners.sb3.networks import parameters_of
+from train.learners.tabular.rollout import NO_ROW, Samples
 
 SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
 

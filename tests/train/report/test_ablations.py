@@ -3,12 +3,12 @@ import re
 import pytest
 
 from tests.train.comparing import seeds
-from train.report import charts, document
-from train.report.ablations import ablations
-from train.report.comparison import Comparison
-from train.report.contents import contents
-from train.report.findings import effect
-from train.report.looks import line_looks, looks
+from train.report.analysis.ablations import ablations
+from train.report.analysis.comparison import Comparison
+from train.report.pages import charts, document
+from train.report.pages.contents import contents
+from train.report.pages.findings import effect
+from train.report.pages.styles import line_looks, looks
 
 
 def sweep(earned, labels="a", count=10):

@@ -6,9 +6,9 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from tests.train.comparing import record, seeds
-from train.report import charts
-from train.report.comparison import Comparison
-from train.report.looks import looks, svg
+from train.report.analysis.comparison import Comparison
+from train.report.pages import charts
+from train.report.pages.styles import looks, svg
 
 
 def curves_figure(world, styles):

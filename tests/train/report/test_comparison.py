@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from tests.train.comparing import record, seeds
-from train.report import tables
-from train.report.comparison import Comparison
-from train.report.contents import scale
+from train.report.analysis.comparison import Comparison
+from train.report.pages import tables
+from train.report.pages.contents import scale
 
 
 def labels(ranking):

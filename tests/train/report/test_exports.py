@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 
 from tests.train.comparing import seeds
-from train.report.comparison import Comparison
-from train.report.exports import marl_eval_json, seeds_csv
+from train.report.analysis.comparison import Comparison
+from train.report.analysis.exports import marl_eval_json, seeds_csv
 
 
 def rows(runs):

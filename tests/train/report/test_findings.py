@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.train.comparing import record, seeds
-from train.report.comparison import Comparison
-from train.report.findings import findings
+from train.report.analysis.comparison import Comparison
+from train.report.pages.findings import findings
 
 
 def said(*learners):

@@ -11,7 +11,7 @@ from forage_ma.render import palette
 from tests.render import staging
 from tests.server.wire import eventually
 from tests.train.trained import assert_same_result, command, trained
-from train.report import live
+from train.report.progress import live
 
 MOST_VISITED, BEST = palette.VISIT_SCALE[-1], palette.VALUE_SCALE[-1]
 

@@ -9,11 +9,11 @@ from PIL import Image
 
 from tests.train.comparing import seeds, wait_for
 from tests.train.trained import command
-from train.report import document
-from train.report.markdown import markdown
-from train.report.page import page
-from train.report.publishing import publish
-from train.report.records import read_runs
+from train.report.analysis.records import read_runs
+from train.report.pages import document
+from train.report.pages.markdown import markdown
+from train.report.pages.page import page
+from train.report.pages.publishing import publish
 
 NAME = "<i>mine</i> '\"| $x^$"
 TABLES = """

@@ -5,7 +5,7 @@ from PIL import Image
 from tests.render.staging import assert_labels_are_readable
 from tests.train.trained import trained
 from train import qlearning
-from train.report import pictures
+from train.report.progress import pictures
 
 PICTURES = {"curves.png", "policy.png", "visits.png", "replay.gif"}
 

@@ -3,7 +3,7 @@ import pytest
 
 import forage_ma
 from forage_ma.engine.worlds import Worlds
-from train.report.replays import WIDEST, recorded
+from train.report.pages.replays import WIDEST, recorded
 
 
 def scenes(actions, scenario="wood1", **options):

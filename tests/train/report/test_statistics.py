@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from train.report.statistics import improvement, iqm, lead
+from train.report.analysis.statistics import improvement, iqm, lead
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 7, 10, 25])

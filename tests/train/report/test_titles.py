@@ -8,12 +8,12 @@ import pytest
 
 import train
 from tests.train.comparing import record, seeds
-from train.report import charts, tables
-from train.report.ablations import ablations
-from train.report.comparison import Comparison
-from train.report.exports import marl_eval_json, seeds_csv
-from train.report.looks import looks
-from train.report.records import read_runs
+from train.report.analysis.ablations import ablations
+from train.report.analysis.comparison import Comparison
+from train.report.analysis.exports import marl_eval_json, seeds_csv
+from train.report.analysis.records import read_runs
+from train.report.pages import charts, tables
+from train.report.pages.styles import looks
 
 
 def titles(*configs):

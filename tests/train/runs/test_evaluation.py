@@ -9,9 +9,9 @@ from forage_ma import ConfigError
 from forage_ma.seeds import TRAINING, derived_seed
 from tests.train.trained import command
 from train import evaluate
-from train.runs.evaluation import episode_seed
+from train.evaluation.episodes import episode_seed
+from train.evaluation.measures import gini
 from train.runs.folder import RunFolder
-from train.runs.measures import gini
 
 
 class Always:

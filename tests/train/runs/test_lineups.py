@@ -11,7 +11,7 @@ import train
 from forage_ma import ConfigError
 from tests.train.trained import assert_same_result, command
 from train import evaluate, watch
-from train.runs.evaluation import episode_seed
+from train.evaluation.episodes import episode_seed
 
 FEW = {"eval_episodes": 4}
 

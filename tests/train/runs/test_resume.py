@@ -38,7 +38,7 @@ RUNS = {
 def processes():
     """Children of one server, which imports torch once for all."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["train.learners.ppo.learner", "torch._dynamo", __name__])
+    context.set_forkserver_preload(["train.learners.sb3.learner", "torch._dynamo", __name__])
     return context
 
 

@@ -10,7 +10,7 @@ import train
 from forage_ma import scenarios
 from tests.train.trained import command
 from train import evaluate, watch
-from train.report.records import find_runs, read_runs
+from train.report.analysis.records import find_runs, read_runs
 from train.runs.folder import SUMMARY, RunFolder
 from train.runs.settings import settings_of, world_layer
 

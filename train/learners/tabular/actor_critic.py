@@ -7,10 +7,10 @@ from pydantic import Field
 
 from forage_ma import WorldConfig
 from forage_ma.limits import memory_for
-from train.learners.compiled import CompiledLearner, ViewActor, stored_index
-from train.learners.rollout import empty_rollout, empty_samples
 from train.learners.tabular.actor_critic_loop import Hyperparameters, Table, learn, refresh
-from train.learners.view_index import ViewIndex
+from train.learners.tabular.compiled import CompiledLearner, ViewActor, stored_index
+from train.learners.tabular.rollout import empty_rollout, empty_samples
+from train.learners.tabular.view_index import ViewIndex
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
 from train.runs.memoryless import best_actions, softmax
 from train.runs.settings import LearnerOptions

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from forage_ma.engine_api import EpisodeCounts, State, StepBuffers, Unsigned, kernel, primitive
-from train.learners.rollout import (
+from train.learners.tabular.rollout import (
     NO_ROW,
     Rollout,
     Samples,
@@ -14,7 +14,7 @@ from train.learners.rollout import (
     find_first_rows,
     play_step,
 )
-from train.learners.view_index import Index
+from train.learners.tabular.view_index import Index
 from train.runs.learner import Limit
 
 

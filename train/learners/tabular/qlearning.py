@@ -7,9 +7,9 @@ from pydantic import Field
 
 from forage_ma.config import WorldConfig
 from forage_ma.limits import memory_for
-from train.learners.compiled import CompiledLearner, ViewActor, stored_index
+from train.learners.tabular.compiled import CompiledLearner, ViewActor, stored_index
 from train.learners.tabular.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
-from train.learners.view_index import ViewIndex
+from train.learners.tabular.view_index import ViewIndex
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
 from train.runs.memoryless import best_actions, softmax
 from train.runs.settings import LearnerOptions

@@ -19,7 +19,7 @@ from forage_ma.engine_api import (
     step_worlds,
     uniform,
 )
-from train.learners.view_index import Index, row_of
+from train.learners.tabular.view_index import Index, row_of
 from train.runs.learner import Limit
 
 

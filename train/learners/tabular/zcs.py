@@ -10,7 +10,7 @@ from pydantic import Field
 from forage_ma.config import WorldConfig
 from forage_ma.engine_api import ObservationLayout, forager_name
 from forage_ma.limits import memory_for
-from train.learners.compiled import CompiledLearner, ViewActor
+from train.learners.tabular.compiled import CompiledLearner, ViewActor
 from train.learners.tabular.zcs_loop import (
     Hyperparameters,
     Populations,

@@ -1,0 +1,1 @@
+"""Loading, seating, testing and recording policies."""

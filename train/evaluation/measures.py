@@ -1,0 +1,61 @@
+"""From test episodes to the figures of a summary. docs/runs.md defines each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from forage_ma import Outcome, WorldConfig
+from forage_ma.engine_api import is_meal
+
+
+class Episodes(NamedTuple):
+    """Each by (episode, forager)."""
+
+    returns: np.ndarray
+    outcomes: np.ndarray  # and by outcome: how many of its moves had it
+    starved: np.ndarray
+    meal_times: np.ndarray  # the sum of the steps, counted from 1, at which it ate
+    food_left: np.ndarray  # by episode alone
+
+
+def measures(episodes: Episodes, world: WorldConfig, seats: int) -> dict[str, Any]:
+    """Means per forager and episode, over the first `seats` foragers."""
+    returns, counts, starved, times = (np.ascontiguousarray(x[:, :seats]) for x in episodes[:-1])
+    food, moves = (
+        counts[..., is_meal(np.arange(len(Outcome)))].sum(axis=-1),
+        counts[..., 1:].sum(axis=-1),
+    )
+    more: dict[str, float | None] = {}
+    if world.heavy_food:
+        more["heavy_meals"] = float(counts[..., Outcome.HEAVY].mean())
+        more["lone_tries"] = float(counts[..., Outcome.LONE].mean())
+    if world.heavy_food or world.regrowth:
+        more["equality"] = float(1 - gini(food).mean())
+    if world.regrowth or not world.respawn_food:
+        more["food_left"] = float(episodes.food_left.mean())
+        more["sustainability"] = (
+            float((times[food > 0] / food[food > 0]).mean()) if food.any() else None
+        )
+    return {
+        "return": float(returns.mean()),
+        "food": float(food.mean()),
+        "steps": float(moves.mean()),
+        "success_rate": float((food > 0).mean()),
+        "survival": float(1 - starved.mean()),
+        "gini": float(gini(food).mean()),
+        **more,
+        "outcomes": {
+            outcome.name.lower(): float(counts[..., outcome].sum() / moves.sum())
+            for outcome in Outcome
+            if outcome and (world.heavy_food or outcome not in (Outcome.HEAVY, Outcome.LONE))
+        },
+        "per_forager": {"return": returns.mean(0).tolist(), "food": food.mean(0).tolist()},
+        "episodes": len(returns),
+    }
+
+
+def gini(amounts: np.ndarray) -> np.ndarray:
+    """Each row's Gini coefficient: 0 if all have the same, 1 - 1/n if one has everything."""
+    n = amounts.shape[1]
+    spread = np.sort(amounts, axis=1) @ (2 * np.arange(1, n + 1) - n - 1)
+    return spread / (n * np.maximum(amounts.sum(axis=1), 1))

@@ -1,0 +1,229 @@
+"""A trained policy, whichever learner made it."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from forage_ma import Actor, WorldConfig
+from forage_ma.actors import Player, Seats, checked_actions
+from forage_ma.engine_api import ObservationLayout, forager_name
+from forage_ma.errors import ConfigError, quoted
+from forage_ma.maps import FOOD, OBSTACLE
+from forage_ma.reference.foragers import ALL_REFERENCES
+from forage_ma.reference.transitions import lone_views
+from forage_ma.seeds import PLAY, derived_seed, fresh_seed
+from train.runs.folder import CONFIG, OTHERS, POLICY, RunError, RunFolder
+from train.runs.learner import Algorithm
+from train.runs.memoryless import MemorylessActor
+from train.runs.registry import ALGORITHMS, EXTERNAL, GROUP
+from train.runs.settings import Settings, completed
+from train.runs.state_dicts import StateDict
+from train.runs.worlds import check_fit
+
+_CELLS_AT_ONCE = 16_384
+
+
+class RunPolicy:
+    """What `train.load_policy` gives: an `Actor` that also has the dict `act`."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        settings: Settings,
+        arrays: StateDict,
+        folder: RunFolder | None = None,
+    ) -> None:
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("it holds numbers that are not finite")
+        self.algorithm, self.sharing = algorithm.name, settings.sharing
+        self.label = f"{self.algorithm} ({self.sharing})"
+        self.world: WorldConfig = settings.world
+        self.test_world: WorldConfig = settings.tested_in  # `world`, unless the run had another
+        # The co-players of a forager that was trained alone: a reference's name or a run's path.
+        self.others: str | None = settings.others
+        self._actor = algorithm.actor(self.world, algorithm.options(**settings.learner), arrays)
+        if not isinstance(self._actor, Actor):
+            raise RunError(
+                f"the actor of {self.algorithm} needs `initial_state` and `step`, as "
+                f"forage_ma.Actor has; {quoted(self._actor)} has not"
+            )
+        self._folder, self._layout = folder, ObservationLayout(self.world)
+        self._n_policies = self.world.n_agents if self.sharing == "independent" else 1
+        self.reseed(0)
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether it may act differently on the same cell, by how it got there."""
+        remembers = self.world.history or "last_action" in self.world.observe
+        return bool(remembers) or not isinstance(self._actor, MemorylessActor)
+
+    def initial_state(self, shape: tuple[int, int], seed: int) -> Any:
+        return self._actor.initial_state(shape, seed)
+
+    def step(
+        self, state: Any, observations: np.ndarray, first: np.ndarray, greedy: bool = False
+    ) -> tuple[np.ndarray, Any]:
+        """Actions by (world, forager), and the next state. See `forage_ma.Actor`."""
+        observations, first = np.asarray(observations), np.asarray(first, np.bool_)
+        if observations.ndim != 3 or first.shape != observations.shape[:2]:
+            raise ValueError(
+                "step() takes observations by (world, forager, feature) and first by (world, "
+                f"forager), not the shapes {observations.shape} and {first.shape}"
+            )
+        self._number(forager_name(first.shape[1] - 1))
+        return self._actor.step(state, self._as_trained(observations), first, greedy)
+
+    def last_probabilities(self, state: Any) -> np.ndarray | None:
+        """Those behind the last `step`, if the actor tells them. See `forage_ma.Actor`."""
+        actor = self._actor
+        return actor.last_probabilities(state) if hasattr(actor, "last_probabilities") else None
+
+    def seated(self, seats: Seats) -> Self:
+        self.check_fit(seats.worlds.config, int(seats.foragers.max()) + 1)
+        policy = copy.copy(self)
+        if hasattr(self._actor, "seated"):
+            policy._actor = self._actor.seated(seats)
+        return policy
+
+    def _as_trained(self, observations: np.ndarray) -> np.ndarray:
+        """Codes or indicators, in the form that the learner had."""
+        layout, (*shape, width) = self._layout, observations.shape
+        if width == (layout.one_hot_size if layout.one_hot else len(layout.sizes)):
+            return observations
+        rows = observations.reshape(-1, width)
+        return self._decoded(layout.views(rows), np.asarray(rows.any(axis=1))).reshape(*shape, -1)
+
+    def _decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+        layout = self._layout
+        return layout.to_one_hot(views, shown) if layout.one_hot else layout.codes(views)
+
+    def reseed(self, seed: int | None) -> None:
+        """Restart the random stream that `act` draws from."""
+        self._rng = np.random.default_rng(
+            derived_seed(fresh_seed() if seed is None else seed, PLAY)
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        """Clear the memory behind `act`. Call it before each episode."""
+        self._memories: dict[str, Any] = {}
+
+    def act(self, observations: Mapping[str, Any], greedy: bool = False) -> dict[str, int]:
+        """An action for each forager in `observations`: sampled, or the best."""
+        if not isinstance(observations, Mapping):
+            raise ValueError(
+                "act() takes one world's dict of observations. For a batch's array use "
+                "step(state, observations, first), with a state from initial_state(shape, seed)"
+            )
+        if not observations:
+            return {}
+        rows = self._as_trained(np.array(list(observations.values())))
+        if isinstance(self._actor, MemorylessActor):
+            foragers = np.array([self._number(name) for name in observations])
+            actions = self._actor.sample(self._rng, rows, foragers, greedy).tolist()
+            return dict(zip(observations, actions, strict=True))
+        return {name: self._recall(name, rows[n], greedy) for n, name in enumerate(observations)}
+
+    def _recall(self, name: str, observation: np.ndarray, greedy: bool) -> int:
+        """Each forager has a state of its own, since `act` may be asked for any of them."""
+        shape, first = (1, self._n_policies), name not in self._memories
+        if first:
+            self._memories[name] = self.initial_state(shape, int(self._rng.integers(2**63)))
+        seen, everyone = np.tile(observation, (*shape, 1)), np.ones(shape, np.bool_)
+        result = self._actor.step(self._memories[name], seen, everyone & first, greedy)
+        actions = checked_actions(self._actor, result, everyone, len(self.world.moves))
+        self._memories[name] = result[1]
+        return int(actions[0, self._number(name)])
+
+    def _number(self, name: str) -> int:
+        if self.sharing != "independent":
+            return 0
+        number = str(name).removeprefix("forager_")
+        if not number.isdecimal() or int(number) >= self._n_policies:
+            raise ValueError(
+                f"this run has a policy each for forager_0 to forager_{self._n_policies - 1}, and "
+                f"none for {quoted(name)}"
+            )
+        return int(number)
+
+    def on_map(
+        self, forager: int = 0, greedy: bool = False, map_id: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities [y, x, action] and values [y, x] of a fresh forager alone on each cell.
+
+        They are laid out as `forage_ma.solve` gives them, for `forage_ma.policy_figure`. Of a pool
+        they are for the map `map_id`. There is no random food on it.
+        """
+        world = self.world.with_map(map_id)
+        actor, number = self._actor, self._number(forager_name(forager))
+        if not isinstance(actor, MemorylessActor):
+            raise ConfigError(f"{self.label} has a memory, so no cell has one action or value")
+        views, parts = lone_views(world), []
+        for start in range(0, len(views), _CELLS_AT_ONCE):
+            seen = self._decoded(views[start : start + _CELLS_AT_ONCE])
+            foragers = np.full(len(seen), number)
+            parts.append(
+                (actor.probabilities(seen, foragers, greedy), actor.values(seen, foragers))
+            )
+        policy, values = (np.concatenate(p, dtype=np.float64) for p in zip(*parts, strict=True))
+        policy, values = policy.reshape(*world.cells.shape, -1), values.reshape(world.cells.shape)
+        walls = (world.cells == OBSTACLE) & (not world.soft_obstacles)
+        ends = (world.cells == FOOD) & world.end_on_food
+        for x, y in world.start_positions or ():
+            ends[y, x] = False
+        policy[walls | ends], values[walls], values[ends] = 0.0, np.nan, 0.0
+        return policy, values
+
+    def moved_to(self, world: WorldConfig) -> Self:
+        """This policy for another world, if it can play there."""
+        self.check_fit(world, world.n_agents)
+        moved = copy.copy(self)
+        moved.world = moved.test_world = world
+        moved._rng, moved._memories = copy.deepcopy(self._rng), {}
+        return moved
+
+    def check_fit(self, world: WorldConfig, n_seats: int) -> None:
+        """Raise `ConfigError` unless it can play the first `n_seats` foragers of `world`."""
+        trained = self.world.model_copy(update={"n_agents": self._n_policies})
+        check_fit(f"the policy {self.label} does not fit", trained, self.sharing, world, n_seats)
+
+    def co_players(self) -> Player | None:
+        """`others`, ready to play."""
+        return co_players_of(self.others, self._folder)
+
+
+def co_players_of(others: str | None, folder: RunFolder | None) -> Player | None:
+    """A run's co-players. Those of another run come from its own copy, once it has one."""
+    if others is None or others in ALL_REFERENCES:
+        return others
+    source = folder.source(OTHERS, others) if folder else Path(others)
+    if not source.is_dir():
+        raise ConfigError(
+            f"others must be {', '.join(ALL_REFERENCES)} or a run folder, not {source}"
+        )
+    return load_policy(source)
+
+
+def load_policy(run_dir: str | os.PathLike, seed: int = 0) -> RunPolicy:
+    """The policy of a finished run. `seed` starts the stream that `act` draws from."""
+    folder = RunFolder(run_dir)
+    name = folder.algorithm()
+    if name == EXTERNAL:
+        raise RunError(f"{folder.path} is a run of {quoted(name)}, and holds no policy to load")
+    if name not in ALGORITHMS:
+        raise RunError(
+            f"{folder.path} is a run of {quoted(name)}, which is not installed here: a package "
+            f"must name it among its entry points, in the group {GROUP}"
+        )
+    algorithm, stored = ALGORITHMS[name], folder.settings()
+    with folder.reading(CONFIG):
+        settings = completed(algorithm.options, stored)
+    arrays = folder.arrays(POLICY)
+    with folder.reading(POLICY):
+        policy = RunPolicy(algorithm, settings, arrays, folder)
+    policy.reseed(seed)
+    return policy

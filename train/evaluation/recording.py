@@ -1,0 +1,121 @@
+"""Whole test episodes in one file, for offline learning. docs/recording.md describes its arrays."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from forage_ma import WorldConfig
+from forage_ma.actors import Lineup
+from forage_ma.engine_api import Worlds
+from forage_ma.errors import ConfigError
+from forage_ma.limits import memory_for
+from train.evaluation.episodes import Progress, episode_seed, worlds_at_once
+from train.evaluation.seating import Seating
+from train.runs.folder import writing
+from train.runs.settings import RunOptions, default_eval_episodes
+
+Arrays = dict[str, np.ndarray]
+
+_ADVICE = "record fewer --episodes, or lower --world.max-cycles"
+
+
+def record(
+    path: Path,
+    seating: Seating,
+    world: WorldConfig,
+    test: RunOptions,
+    greedy: bool = False,
+    progress: Progress | None = None,
+) -> Arrays:
+    """Play the episodes of a test to their ends, and save them in a new file."""
+    episodes = test.eval_episodes or default_eval_episodes(world)
+    layout = _layout(world, episodes)
+    n_bytes = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
+    what = f"{episodes:,} episodes of up to {world.max_cycles:,} steps"
+    _check_new(path)
+    # The arrays have room for the longest episodes possible, so nothing fails halfway.
+    with memory_for(what, n_bytes, _ADVICE):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if n_bytes > (free := shutil.disk_usage(path.parent).free):
+            raise ConfigError(
+                f"{what} would take {n_bytes / 2**30:,.1f} GiB, and the disk of {path} has "
+                f"{free / 2**30:,.1f} GiB free: {_ADVICE}"
+            )
+        by_step: dict[str, np.ndarray] = {
+            name: np.zeros(shape, kind) for name, (shape, kind) in layout.items()
+        }
+    with writing(path) as file:
+        _play(by_step, seating, world, test.seed, greedy, progress)
+        arrays = _trimmed(by_step) | {
+            "seeds": np.uint64(episode_seed(0, test.seed)) + np.arange(episodes, dtype=np.uint64),
+            "world": np.array(world.model_dump_json(exclude_none=True)),
+            "players": np.array([getattr(each, "label", str(each)) for each in seating.players]),
+            "greedy": greedy & (np.arange(world.n_agents) < seating.scored),
+        }
+        np.savez(file, allow_pickle=False, **arrays)
+        _check_new(path)
+    return arrays
+
+
+def _check_new(path: Path) -> None:
+    if path.exists():
+        raise ConfigError(f"{path} exists already, and a recording overwrites nothing")
+
+
+def _layout(world: WorldConfig, episodes: int) -> dict[str, tuple[tuple[int, ...], type]]:
+    """Shapes and types. The step comes first, so that steps never played cost no memory."""
+    worlds = Worlds(world)
+    worlds.reset(0)
+    seen, moves = worlds.observations(), (world.max_cycles, episodes, world.n_agents)
+    return {
+        "observations": ((world.max_cycles + 1, episodes, *seen.shape[1:]), seen.dtype.type),
+        "actions": (moves, np.uint8),
+        "probabilities": (moves, np.float32),
+        "rewards": (moves, worlds.rewards.dtype.type),
+        **dict.fromkeys(("terminated", "truncated", "alive"), (moves, np.bool_)),
+    }
+
+
+def _play(
+    by_step: Arrays,
+    seating: Seating,
+    world: WorldConfig,
+    seed: int,
+    greedy: bool,
+    progress: Progress | None,
+) -> None:
+    """In the batches of a test, so that the players draw as they do there."""
+    episodes, at_once = by_step["alive"].shape[1], worlds_at_once(seating, world)
+    for first in range(0, episodes, at_once):
+        out = {name: array[:, first : first + at_once] for name, array in by_step.items()}
+        worlds = Worlds(world, min(at_once, episodes - first), auto_reset=False)
+        worlds.reset(episode_seed(first, seed))
+        lineup, layout = Lineup(worlds, *seating), worlds.layout
+        lineup.begin(episode_seed(first, seed))
+        out["observations"][0] = worlds.observations()
+        for t in range(world.max_cycles):
+            if not worlds.alive.any():
+                break
+            out["alive"][t] = alive = worlds.alive.copy()
+            lineup.choose(greedy)
+            out["actions"][t] = worlds.actions
+            out["probabilities"][t] = np.where(alive, lineup.probabilities(), 0)
+            worlds.step()
+            # Unlike the next views, the final ones show a forager where it died.
+            views = worlds.final_views
+            seen = layout.to_one_hot(views, alive) if world.one_hot else layout.codes(views)
+            out["observations"][t + 1] = seen
+            for name in "rewards", "terminated", "truncated":
+                out[name][t] = getattr(worlds, name)
+            if progress:
+                progress((first + worlds.n_worlds * (t + 1) / world.max_cycles) / episodes)
+
+
+def _trimmed(by_step: Arrays) -> Arrays:
+    """By (episode, step, forager), and no longer than the longest episode."""
+    lengths = by_step["alive"].any(axis=2).sum(axis=0)
+    unplayed = len(by_step["alive"]) - lengths.max()
+    arrays = {name: x[: len(x) - unplayed].swapaxes(0, 1) for name, x in by_step.items()}
+    return arrays | {"lengths": lengths}

@@ -1,0 +1,103 @@
+"""Who plays in a test, from what a user names: references, policies and run folders."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from forage_ma import WorldConfig
+from forage_ma.actors import Player
+from forage_ma.engine_api import checked_count
+from forage_ma.errors import ConfigError, unknown
+from forage_ma.flags import Parser
+from forage_ma.reference.foragers import ALL_REFERENCES
+from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of
+from train.evaluation.policy import RunPolicy, load_policy
+from train.runs.settings import reference_name
+from train.runs.worlds import SENSES
+
+
+class Seating(NamedTuple):
+    players: tuple[Player, ...]  # one for each forager
+    scored: int  # the first so many
+
+    def replaced_by(self, reference: str) -> "Seating":
+        """The reference in the scored seats, among the same co-players."""
+        return Seating((*[reference] * self.scored, *self.players[self.scored :]), self.scored)
+
+
+def add_seat_flags(parser: Parser) -> None:
+    references = ", ".join(ALL_REFERENCES)
+    parser.add_argument(
+        "--others", metavar="WHO", help=f"The co-players: a run folder, {references}."
+    )
+    parser.add_argument(
+        "--seats",
+        type=lambda typed: int(typed) if typed.isdecimal() else typed.lower(),
+        metavar="N",
+        help="How many foragers the run plays; all by default, or one among --others.",
+    )
+
+
+def player_of(named: Any) -> Player:
+    """A run folder is loaded. A reference's name wins over a folder of that name."""
+    if not isinstance(named, str | os.PathLike):
+        return named
+    if reference := reference_name(named):
+        return reference
+    if not Path(named).is_dir() and isinstance(named, str) and Path(named).name == named:
+        raise unknown("reference forager or run folder", named, ALL_REFERENCES)
+    return load_policy(named)
+
+
+def players_of(named: Any) -> Player | list[Player]:
+    """One player, or a list of them in which a folder that is named twice is one player."""
+    if not isinstance(named, list | tuple):
+        return player_of(named)
+    loaded = {each: player_of(each) for each in named if isinstance(each, str | os.PathLike)}
+    return [loaded[each] if isinstance(each, str | os.PathLike) else each for each in named]
+
+
+def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> WorldConfig:
+    """The world of a test.
+
+    A scenario stands for its test world, where a trained policy keeps its own senses.
+    """
+    if isinstance(scenario, WorldConfig):
+        return resolve(scenario, options)
+    found = scenario_of(scenario)
+    trained = [player for player in players if isinstance(player, RunPolicy)]
+    senses = {name: getattr(trained[0].world, name) for name in SENSES} if trained else {}
+    if tests := found.test_layers():
+        return resolve(for_test(resolve(found), *tests), senses, options)
+    return resolve(found, senses, options)
+
+
+def seating_of(
+    policy: Player | Sequence[Player],
+    world: WorldConfig,
+    others: Player | None = None,
+    seats: Any = None,
+) -> Seating:
+    """`policy` in the first `seats` seats, and `others` in the rest. A list has a seat each."""
+    n_agents = world.n_agents
+    if others is None and isinstance(policy, RunPolicy) and seats not in ("all", n_agents):
+        others = policy.co_players()
+    if isinstance(policy, list | tuple):
+        if seats is not None:
+            raise ConfigError("a list of policies has one for each seat: leave seats out")
+        ours = list(policy)
+        checked_count("the number of policies", len(ours), n_agents)
+    else:
+        default = n_agents if others is None or seats == "all" else 1
+        count = default if seats in (None, "all") else checked_count("seats", seats, n_agents)
+        ours = [policy] * count
+    if others is None and len(ours) < n_agents:
+        raise ConfigError(
+            f"the world has {n_agents} foragers, and {len(ours)} are seated: name the others"
+        )
+    players: Any = (*ours, *[others] * (n_agents - len(ours)))
+    for player, n_seats in {id(p): (p, n) for n, p in enumerate(players, 1)}.values():
+        if isinstance(player, RunPolicy):
+            player.check_fit(world, n_seats)
+    return Seating(players, len(ours))

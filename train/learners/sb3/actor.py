@@ -1,0 +1,63 @@
+"""PPO's networks in NumPy, for rollouts and for the trained policy."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from forage_ma import WorldConfig
+from train.learners.sb3.embedding import embedder_for
+from train.learners.sb3.options import PPOOptions
+from train.learners.tabular.compiled import ViewActor
+from train.runs.memoryless import best_actions, softmax
+from train.runs.state_dicts import StateDict
+
+
+def stack_by_network(
+    views: np.ndarray, policy_ids: np.ndarray, n_networks: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The views as (networks, most of one network, words), filled up with zeros, for a batched
+    product; and each view's place among its network's."""
+    counts, places = np.bincount(policy_ids, minlength=n_networks), np.empty(len(views), np.int64)
+    starts = counts.cumsum() - counts
+    places[policy_ids.argsort(kind="stable")] = np.arange(len(views)) - starts.repeat(counts)
+    stacked = np.zeros((n_networks, counts.max(), views.shape[1]), views.dtype)
+    stacked[policy_ids, places] = views
+    return stacked, places
+
+
+class NetworkActor(ViewActor):
+    """Tanh networks. `actor.0.weight` is (networks, outputs, inputs), and so on."""
+
+    def __init__(self, world: WorldConfig, options: PPOOptions, arrays: StateDict) -> None:
+        super().__init__(world, options.sharing)
+        self._reward_scale = options.reward_scale
+        self._inputs_of = embedder_for(self.layout, options)
+        self._layers: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"actor": [], "critic": []}
+        for head, outputs in ("actor", len(world.moves)), ("critic", 1):
+            widths = self.layout.one_hot_size, *options.net_arch, outputs
+            for n, (ins, outs) in enumerate(pairwise(widths)):
+                weight, bias = arrays[f"{head}.{n}.weight"], arrays[f"{head}.{n}.bias"]
+                if weight.shape != (self.n_policies, outs, ins) or bias.shape != weight.shape[:2]:
+                    raise ValueError(f"layer {n} of its {head} does not fit the run's settings")
+                self._layers[head].append((weight.transpose(0, 2, 1).copy(), bias[:, None]))
+
+    def outputs(self, head: str, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        """The logits of the "actor", or the one value of the "critic", for each view."""
+        if self.n_policies == 1:
+            return self._forward(head, 0, self._inputs_of(views))
+        first, end = int(policy_ids.min()), int(policy_ids.max()) + 1
+        stacked, places = stack_by_network(views, policy_ids - first, end - first)
+        outputs = self._forward(head, slice(first, end), self.layout.to_one_hot(stacked))
+        return outputs[policy_ids - first, places]
+
+    def _forward(self, head: str, networks: int | slice, x: np.ndarray) -> np.ndarray:
+        for n, (weight, bias) in enumerate(self._layers[head]):
+            x = (np.tanh(x, out=x) if n else x) @ weight[networks]
+            x += bias[networks]
+        return x
+
+    def view_probs(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
+        return (best_actions if greedy else softmax)(self.outputs("actor", views, policy_ids))
+
+    def view_values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
+        return self.outputs("critic", views, policy_ids)[:, 0] / self._reward_scale

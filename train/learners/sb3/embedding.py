@@ -1,0 +1,97 @@
+"""A first layer for wide observations, without their one-hot inputs.
+
+A one-hot product is a sum of one row of weights for each feature. Wide views seldom repeat, but
+their words do, so the rows are summed once for each distinct word, and a view sums its words.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from forage_ma.engine_api import ObservationLayout, kernel
+from train.learners.sb3.options import PPOOptions
+from train.learners.tabular.view_index import ViewIndex
+
+_WIDE = 6  # words, as at sight 3. Below that the plain product is as fast.
+
+
+@kernel
+def _sum_rows(table: np.ndarray, picks: np.ndarray, out: np.ndarray) -> None:
+    whole = picks.shape[1] // 4 * 4
+    for n in range(len(picks)):
+        for k in range(0, whole, 4):  # Four at a time, since writing costs more than adding.
+            a, b = table[picks[n, k]], table[picks[n, k + 1]]
+            c, d = table[picks[n, k + 2]], table[picks[n, k + 3]]
+            for column in range(table.shape[1]):
+                out[n, column] += (a[column] + b[column]) + (c[column] + d[column])
+        for k in range(whole, picks.shape[1]):
+            a = table[picks[n, k]]
+            for column in range(table.shape[1]):
+                out[n, column] += a[column]
+
+
+@kernel
+def _spread_rows(gradient: np.ndarray, picks: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(picks)):
+        for k in range(picks.shape[1]):
+            row = np.uint64(picks[n, k])
+            for column in range(gradient.shape[1]):
+                out[row, column] += gradient[n, column]
+
+
+class _Words:
+    """Where the features of each word lie. A word of fewer than 8 is filled up with an extra
+    input, whose weights are zeros."""
+
+    def __init__(self, layout: ObservationLayout) -> None:
+        self.n_inputs = layout.one_hot_size
+        self.starts = np.full((layout.n_words, 8), self.n_inputs)
+        self.shifts, self.masks = np.zeros((2, layout.n_words, 8), np.uint64)
+        start = 0
+        for feature in layout.features:
+            place = feature.word, feature.shift // 8
+            self.starts[place], self.shifts[place] = start, feature.shift
+            self.masks[place] = (1 << (feature.size - 1).bit_length()) - 1
+            start += feature.size
+
+
+class Embedded:
+    """Stands for `layout.to_one_hot(views)` in a product."""
+
+    def __init__(self, words: _Words, views: np.ndarray) -> None:
+        index, places = ViewIndex(1), np.indices(views.shape, np.uint32)[1]
+        # A few at a time, so that the index has room only for what differs, and stays in the cache.
+        parts = [slice(n, n + 256) for n in range(0, len(views), 256)]
+        found = [index.add(views[n].reshape(-1, 1), places[n].ravel()) for n in parts]
+        self._words = np.concatenate(found).reshape(views.shape)
+        places = index.policy_ids
+        codes = index.views >> words.shifts[places] & words.masks[places]
+        self._inputs = words.starts[places] + codes.astype(np.int64)  # (distinct words, 8)
+        self._n_inputs = words.n_inputs
+
+    def __matmul__(self, weight: np.ndarray) -> np.ndarray:
+        """`indicators @ weight`"""
+        table = np.zeros((self._n_inputs + 1, weight.shape[1]), np.float32)
+        table[:-1] = weight
+        for picks in self._inputs, self._words:
+            sums = np.zeros((len(picks), weight.shape[1]), np.float32)
+            _sum_rows(table, picks, sums)
+            table = sums
+        return table
+
+    def weight_gradient(self, gradient: np.ndarray) -> np.ndarray:
+        """`indicators.T @ gradient`"""
+        for picks, size in (self._words, len(self._inputs)), (self._inputs, self._n_inputs + 1):
+            sums = np.zeros((size, gradient.shape[1]), np.float32)
+            _spread_rows(np.ascontiguousarray(gradient), picks, sums)
+            gradient = sums
+        return gradient[:-1]
+
+
+def embedder_for(layout: ObservationLayout, options: PPOOptions) -> Callable[[np.ndarray], Any]:
+    """What makes one network's inputs of views: `Embedded` where that pays, or indicators."""
+    if layout.n_words >= _WIDE and options.net_arch:
+        return partial(Embedded, _Words(layout))
+    return layout.to_one_hot

@@ -1,0 +1,111 @@
+"""What shared and independent networks have in common: Stable-Baselines3's models to begin with,
+their tensors as arrays, and their export."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+
+from forage_ma.engine_api import Worlds, forager_name
+from forage_ma.envs.sb3 import ForageVecEnv
+from forage_ma.limits import memory_for
+from train.learners.devices import torch_device
+from train.learners.sb3.adam import Adam
+from train.learners.sb3.options import PPOOptions
+from train.learners.tabular.rollout import Samples
+from train.learners.tabular.view_index import ViewIndex
+from train.runs.folder import RunFolder
+from train.runs.state_dicts import StateDict, copy_into
+
+_PASSED_ON = (
+    "n_steps", "n_epochs", "learning_rate", "gamma", "gae_lambda", "clip_range", "ent_coef",
+    "vf_coef", "max_grad_norm",
+)  # fmt: skip
+
+
+class Networks(ABC):
+    """`parameters` and Adam's `moments` are the live tensors by name, (networks, ...) each."""
+
+    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, n_networks: int) -> None:
+        self.options, self.layout, self.n_networks = options, worlds.layout, n_networks
+        self.device, self._env = torch_device(device), ForageVecEnv(worlds)  # for its spaces
+        self.parameters: dict[str, torch.Tensor] = {}
+        self.moments: dict[str, torch.Tensor] = {}
+        widths = worlds.layout.one_hot_size, *options.net_arch, worlds.n_actions
+        # An actor and a critic, each with gradients, Adam's two moments and copies; and the
+        # layers' outputs for a minibatch in which nothing repeats.
+        self._bytes = n_networks * 64 * sum(a * b for a, b in pairwise(widths))
+        samples = min(max(options.batch_size, 2 * n_networks), options.n_steps * worlds.alive.size)
+        self._bytes += 16 * sum(widths) * samples
+        if n_networks > 1:  # Every epoch's order is drawn at once.
+            self._bytes += 8 * options.n_epochs * options.n_steps * worlds.alive.size
+
+    @abstractmethod
+    def update(
+        self, samples: Samples, index: ViewIndex, rng: np.ndarray, rate: float, ent_coef: float
+    ) -> dict[str, float]:
+        """The epochs of clipped updates. Gives `loss`, `entropy`, `value_loss` and `approx_kl`."""
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """For making the networks, if they fit in memory."""
+        what = f"{self.n_networks:,} network(s)"
+        advice = "share one network, or lower net_arch or batch_size"
+        with memory_for(what, self._bytes, advice), torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            yield
+
+    def model(self, policy: Any, device: Any, **more: Any) -> PPO:
+        passed = {name: getattr(self.options, name) for name in _PASSED_ON}
+        layers = {"net_arch": list(self.options.net_arch)}
+        # The sizes are set afterwards: SB3 would warn of a short last minibatch, and ours has none.
+        passed |= {
+            "n_steps": 2,
+            "batch_size": 2,
+            "policy_kwargs": layers | {"optimizer_class": Adam},
+        }
+        model = PPO(policy, self._env, device=device, **passed, **more)
+        model.n_steps, model.batch_size = self.options.n_steps, self.options.batch_size
+        model.policy_kwargs = layers  # Whoever loads it gets torch's own Adam.
+        return model
+
+    def state_dict(self, with_adam: bool = True) -> dict[str, np.ndarray]:
+        tensors = self.parameters | self.moments if with_adam else self.parameters
+        return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        arrays = self.state_dict()
+        copy_into(arrays, state_dict)
+        for name, tensor in (self.parameters | self.moments).items():
+            tensor.copy_(torch.from_numpy(arrays[name]))
+
+    def export(self, folder: RunFolder, steps: int) -> None:
+        """Each network as a plain `MlpPolicy`, which `PPO.load` opens without this package."""
+        with torch.random.fork_rng([]):
+            plain = self.model("MlpPolicy", "cpu")
+        plain.num_timesteps = steps
+        for number in range(self.n_networks):
+            for name, parameter in parameters_of(plain).items():
+                parameter.detach().copy_(self.parameters[name][number])
+            name = "model.zip" if self.n_networks == 1 else f"model-{forager_name(number)}.zip"
+            with folder.writing(name) as file:
+                plain.save(file)
+
+
+def parameters_of(model: PPO) -> dict[str, torch.nn.Parameter]:
+    policy, body = model.policy, model.policy.mlp_extractor
+    heads = {
+        "actor": [*list(body.policy_net)[::2], policy.action_net],
+        "critic": [*list(body.value_net)[::2], policy.value_net],
+    }
+    return {
+        f"{head}.{n}.{part}": getattr(layer, part)
+        for head, layers in heads.items()
+        for n, layer in enumerate(layers)
+        for part in ("weight", "bias")
+    }

@@ -1,0 +1,173 @@
+"""The experience of PPO and of the actor-critic table. A row stands for a distinct view."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forage_ma.engine_api import (
+    ONE,
+    EpisodeCounts,
+    State,
+    StepBuffers,
+    Unsigned,
+    below,
+    count_step,
+    kernel,
+    primitive,
+    slots,
+    step_worlds,
+    uniform,
+)
+from train.learners.tabular.view_index import Index, row_of
+
+NO_ROW = -1
+
+
+class Rollout(NamedTuple):
+    """(steps, slots) each."""
+
+    rows: np.ndarray  # int32: the view acted on; NO_ROW in a dead slot or a co-player's
+    actions: np.ndarray  # uint8
+    rewards: np.ndarray  # float32, scaled
+    next_rows: np.ndarray  # int32: the view that followed, even on a time-out; NO_ROW on a death
+    continues: np.ndarray  # bool: the life continues in the next step
+
+
+class Samples(NamedTuple):
+    """The living learners' moves, flat."""
+
+    rows: np.ndarray  # int64
+    actions: np.ndarray  # int64
+    values: np.ndarray  # float32, as are the rest
+    log_probs: np.ndarray
+    advantages: np.ndarray
+    returns: np.ndarray
+
+
+def empty_rollout(steps: int, n_slots: int) -> Rollout:
+    kinds = np.int32, np.uint8, np.float32, np.int32, np.bool_
+    return Rollout(*(np.zeros((steps, n_slots), kind) for kind in kinds))
+
+
+def empty_samples(size: int) -> Samples:
+    return Samples(*np.empty((2, size), np.int64), *np.empty((4, size), np.float32))
+
+
+@primitive
+def _find_rows(
+    s: State, out: StepBuffers, index: Index, independent: bool, w: Unsigned, rows: np.ndarray
+) -> None:
+    first, end = slots(s, w)
+    for n in range(first, first + ONE if s.rules[0].solo else end):
+        if s.alive[n]:
+            rows[n] = row_of(index, (n - first) * np.uint64(independent), out.views, n)
+
+
+@kernel
+def find_first_rows(
+    s: State, out: StepBuffers, index: Index, independent: bool, rows: np.ndarray
+) -> None:
+    for w in range(np.uint64(len(s.worlds))):
+        _find_rows(s, out, index, independent, w, rows)
+
+
+@kernel
+def play_step(
+    s: State,
+    out: StepBuffers,
+    counts: EpisodeCounts,
+    rng: np.ndarray,
+    index: Index,
+    independent: bool,
+    cumulative_probs: np.ndarray,
+    scale: float,
+    rollout: Rollout,
+    t: int,
+) -> None:
+    """Draw actions from each row's `cumulative_probs`, play them, and record step `t`."""
+    rows, upcoming = rollout.rows[t], rollout.rows[t + 1]
+    for n in range(len(rows)):
+        if rows[n] != NO_ROW:
+            row, draw, action = np.uint32(rows[n]), np.float32(uniform(rng[0])), 0
+            for passed in range(cumulative_probs.shape[1] - 1):
+                action += cumulative_probs[row, passed] <= draw
+            out.actions[n] = rollout.actions[t, n] = action
+    step_worlds(s, out, np.int64(0), len(s.worlds))
+    count_step(s, out, counts)
+    for n in range(np.uint64(len(rows))):
+        next_row = np.int64(NO_ROW)
+        if rows[n] != NO_ROW and not out.terminated[n]:
+            policy_id = index.policy_ids[np.uint32(rows[n])]
+            next_row = np.int64(row_of(index, policy_id, out.final_views, n))
+        rollout.rewards[t, n] = scale * out.rewards[n]
+        rollout.next_rows[t, n] = upcoming[n] = next_row
+        rollout.continues[t, n] = next_row != NO_ROW and not out.truncated[n]
+    for w in range(np.uint64(len(s.worlds))):
+        if out.over[w]:
+            _find_rows(s, out, index, independent, w, upcoming)
+
+
+@kernel
+def compute_gae(
+    rollout: Rollout,
+    steps: int,
+    values: np.ndarray,
+    log_probs: np.ndarray,
+    gamma: float,
+    gae_lambda: float,
+    advantages: np.ndarray,
+    out: Samples,
+) -> int:
+    """Generalised advantage estimation. Fills `out`, and gives the number of samples."""
+    size = 0
+    for t in range(steps - 1, -1, -1):
+        for n in range(rollout.rows.shape[1]):
+            row, next_row = rollout.rows[t, n], rollout.next_rows[t, n]
+            if row == NO_ROW:
+                continue
+            future = 0.0 if next_row == NO_ROW else values[next_row]
+            td_error = rollout.rewards[t, n] + gamma * future - values[row]
+            advantages[n] = td_error + gamma * gae_lambda * advantages[n] * rollout.continues[t, n]
+            out.rows[size], out.actions[size] = row, rollout.actions[t, n]
+            out.values[size], out.log_probs[size] = (
+                values[row],
+                log_probs[row, rollout.actions[t, n]],
+            )
+            out.advantages[size], out.returns[size] = advantages[n], advantages[n] + values[row]
+            size += 1
+    return size
+
+
+@kernel
+def shuffle(order: np.ndarray, rng: np.ndarray) -> None:
+    for n in range(1, len(order)):
+        other = below(rng[0], n + 1) if n < 2**23 else np.uint32(uniform(rng[0]) * (n + 1))
+        order[n], order[other] = order[other], order[n]
+
+
+@kernel
+def _gather(
+    samples: Samples, picks: np.ndarray, places: np.ndarray, distinct: np.ndarray, out: Samples
+) -> int:
+    """Copy a minibatch to `out`, whose `rows` then index the `distinct` rows in it.
+
+    `places` is scratch, filled with NO_ROW. Gives the number of distinct rows.
+    """
+    size = 0
+    for n in range(len(picks)):
+        pick = np.uint64(picks[n])
+        row = np.uint64(samples.rows[pick])
+        if places[row] == NO_ROW:
+            places[row], distinct[size] = size, row
+            size += 1
+        out.rows[n], out.actions[n] = places[row], samples.actions[pick]
+        out.values[n], out.log_probs[n] = samples.values[pick], samples.log_probs[pick]
+        out.advantages[n], out.returns[n] = samples.advantages[pick], samples.returns[pick]
+    return size
+
+
+def minibatch(samples: Samples, picks: np.ndarray, n_rows: int) -> tuple[Samples, np.ndarray]:
+    """The picked samples, and the distinct rows among them, which their own `rows` now index."""
+    batch, distinct = empty_samples(len(picks)), np.empty(len(picks), np.int64)
+    size = _gather(samples, picks, np.full(n_rows, NO_ROW, np.int32), distinct, batch)
+    return batch, distinct[:size]

@@ -1,0 +1,1 @@
+"""How a run starts, trains and stops."""

@@ -1,0 +1,103 @@
+"""The settings that a run starts with: its own if it resumes, and its source's with `init`."""
+
+from pathlib import Path
+from typing import Any
+
+from forage_ma.config_file import read_config
+from forage_ma.errors import ConfigError
+from train.loop.run import Run, check_folder
+from train.runs.folder import CONFIG, META, RUNS, RunError, RunFolder, new_folder
+from train.runs.learner import Algorithm
+from train.runs.migrations import upgraded_config
+from train.runs.settings import Layer, RunOptions, Settings, scenario_in, settings_of
+from train.runs.tuned import tuned_settings
+from train.runs.worlds import SENSES, world_table
+
+# Learner options whose default follows the world or the budget, so another's is no use.
+_FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
+
+
+def config_layer(path: Path, new_world: bool = False) -> Layer:
+    """A config file. A run's own keeps its meaning: what came later is as it was then."""
+    table, folder = read_config(path), RunFolder(path.parent)
+    if path.name != CONFIG or not folder.has(META):
+        return table
+    table = upgraded_config(table, folder.algorithm())
+    return (table | _test_changes(folder.settings())) if new_world else table
+
+
+def _test_changes(settings: Settings) -> Layer:
+    """A stored test world is whole. Only as its changes can it follow another training world."""
+    if settings.test_world is None:
+        return {}
+    world, test = world_table(settings.world), world_table(settings.test_world)
+    kept = {name for name in world | test if world.get(name) != test.get(name)}
+    # The scenario's own test options lie under these, and would show through.
+    kept.update(*scenario_in(settings.table()).test_layers())
+    if kept & {"map", "maps"}:  # A new map resets these.
+        kept |= {"map", "maps", "n_maps", "start_positions"}
+    return {"test_world": {name: test.get(name) for name in sorted(kept)}}
+
+
+def settings_for(
+    algorithm: Algorithm,
+    layers: list[Layer],
+    out: RunFolder | None,
+    resume: bool,
+    tuned: bool = True,
+) -> Settings:
+    """The settings of these layers, for a folder that may take them."""
+    base = _begun(algorithm, out, any(layers)) if resume else []
+    tuned &= not base
+    if not base and (init := next((x["init"] for x in reversed(layers) if "init" in x), None)):
+        base = _inherited(algorithm, RunFolder(RunOptions(init=init).init or ""), layers)
+    layers = [*base, *layers]
+    settings = (
+        tuned_settings(algorithm, *layers) if tuned else settings_of(algorithm.options, *layers)
+    )
+    if out:
+        check_folder(out, algorithm, settings, resume)
+    return settings
+
+
+def _begun(algorithm: Algorithm, folder: RunFolder | None, has_settings: bool) -> list[Layer]:
+    if folder is None:
+        raise ConfigError("--resume needs --out, the folder of the run to continue")
+    if folder.has(META) or folder.contents() - {CONFIG}:
+        return [folder.settings().table()] if folder.algorithm() == algorithm.name else []
+    if folder.contents():
+        return [read_config(folder.path / CONFIG)]
+    if not has_settings:  # With settings, a job script may say --resume even on its first start.
+        raise RunError(f"there is no run to resume in {folder.path}: start it without --resume")
+    return []
+
+
+def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> list[Layer]:
+    """The source's world, or only its senses in a named scenario; and its learner's options."""
+    if source.algorithm() != algorithm.name:
+        raise ConfigError(
+            f"init does not fit: {source.path} is a run of {source.algorithm()}, "
+            f"not of {algorithm.name}"
+        )
+    settings = source.settings()
+    table = settings.table()
+    if any("world" in layer for layer in layers):
+        table |= _test_changes(settings)
+    world: dict[str, Any] = table["world"]
+    if any("scenario" in layer for layer in layers):
+        world = {name: world[name] for name in SENSES}
+    learner = table["learner"]
+    changed = any(layer.keys() & {"world", "episodes"} for layer in layers)
+    if world is not table["world"] or settings.episodes or changed:
+        learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}
+    kept = {"scenario", "base"}
+    if world is table["world"]:
+        kept |= {"map_names", "test_world"}
+    return [
+        {name: table[name] for name in kept & table.keys()} | {"world": world, "learner": learner}
+    ]
+
+
+def new_run_folder(run: Run) -> RunFolder:
+    name = f"{run.algorithm.name}-{run.settings.scenario}-seed{run.settings.seed}"
+    return RunFolder(new_folder(RUNS, name))

@@ -1,0 +1,1 @@
+"""Finished runs, sorted into comparisons, and their statistics."""

@@ -1,0 +1,223 @@
+"""Runs sorted into what may be compared: by world, and there by learner, budget and test."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from train.report.analysis.naming import (
+    MapNames,
+    counted,
+    listed,
+    marks,
+    sort_key,
+    told_apart,
+    varied,
+)
+from train.report.analysis.ranking import ENOUGH_SEEDS, Entry, Ranking
+from train.report.analysis.records import Record
+from train.report.analysis.titles import titles
+from train.runs.learner import Algorithm
+from train.runs.registry import ALGORITHMS
+from train.runs.settings import Settings, completed
+from train.runs.tuned import tuned_in
+
+_NARROW_SCALE, _MOST_NAMED = 0.05, 12
+T = TypeVar("T")
+
+
+class Comparison:
+    """`missing` names the runs that failed or could not be read."""
+
+    def __init__(self, records: Iterable[Record], missing: Iterable[str] = ()) -> None:
+        self.warnings: list[str] = []
+        if names := list(missing):
+            self.warnings.append(
+                f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
+                f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
+            )
+        once = _without_paths(list({run.path.resolve(): run for run in records}.values()))
+        self.maps = MapNames(run.settings for run in once)
+        worlds = grouped(once, lambda run: (run.settings.world, run.settings.tested_in, run.others))
+        scenarios = grouped(worlds, lambda runs: runs[0].settings.scenario)
+        self.worlds = [world for variants in scenarios for world in self._worlds(variants)]
+        self.overall = _overall(self.worlds)
+        self.everything = Ranking("", [entry for world in self.worlds for entry in world.entries])
+        # The options in which a scenario's worlds differ, or a learner's variants in one world.
+        parts: list[Ranking | Entry] = [*self.worlds, *self.everything.entries]
+        self.swept = list({option: None for part in parts for option in part.swept})
+        for world in self.worlds:
+            self.warnings += (f"{world.title}: {doubt}" for doubt in _doubts(world))
+        seeds = [entry.seeds for entry in self.everything.entries]
+        if min(seeds) < ENOUGH_SEEDS:
+            self.warnings.append(
+                f"Fewer than {ENOUGH_SEEDS} seeds (as few as {min(seeds)}): bootstrap intervals "
+                "from so few runs are too narrow, and one run gives none."
+            )
+
+    @property
+    def one_test(self) -> bool:
+        """Whether all the runs were tested in the same world, wherever they trained."""
+        return len({(run.settings.tested_in, run.others) for run in self.everything.runs}) == 1
+
+    def _worlds(self, worlds: list[list[Record]]) -> Iterator[Ranking]:
+        """The variants of one scenario, in the order of the options that tell them apart."""
+        titled = zip(titles([runs[0] for runs in worlds], self.maps), worlds, strict=True)
+        for title, runs in sorted(titled, key=lambda w: list(map(sort_key, w[0].swept.values()))):
+            entries = list(self._entries(runs, title.text))
+            yield Ranking(title.text, entries, title.stem, title.swept).ranked()
+
+    def _entries(self, runs: list[Record], title: str) -> Iterator[Entry]:
+        terms: list[Callable[[Record], str]] = [
+            lambda run: run.budget,
+            lambda run: counted(run.settings.eval_episodes, "test episode"),
+        ]
+        unequal = [term for term in terms if len(_each(map(term, runs))) > 1]
+        for family in grouped(runs, lambda run: (run.algorithm, run.label)):
+            variants = grouped(
+                family, lambda run: (_options(run), _origin(run), *(t(run) for t in unequal))
+            )
+            sources = told_apart({_origin(r): r.source.scenario for r in family if r.source})
+            swept = varied([variant[0].settings.learner for variant in variants])
+            for variant in variants:
+                first, options = variant[0], variant[0].settings.learner
+                notes = [term(first) for term in unequal]
+                if first.source and len(sources) > 1:
+                    notes.insert(0, f"from {sources[_origin(first)]}")
+                if any(r.label == first.label and r.algorithm != first.algorithm for r in runs):
+                    notes.insert(0, f"algorithm={first.algorithm}")
+                label = ", ".join([first.label, *marks(options, swept), *notes])
+                yield Entry(
+                    label,
+                    [self._one_per_seed(variant, f"{title}: {label}")],
+                    stem=", ".join([first.label, *notes]),
+                    swept={f"learner.{name}": options.get(name) for name in swept},
+                )
+
+    def _one_per_seed(self, runs: list[Record], whose: str) -> list[Record]:
+        seeds = grouped(runs, lambda run: run.settings.seed)
+        if repeats := [run.name for same in seeds for run in same[1:]]:
+            self.warnings.append(
+                f"{whose} has the same seed more than once, which is no new evidence. The first "
+                f"of each counts. Left out: {listed(repeats, most=_MOST_NAMED)}."
+            )
+        return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
+
+
+def _without_paths(runs: list[Record]) -> list[Record]:
+    """A frozen run that others trained among goes by its folder's name."""
+    paths = {str(run.settings.learner.get("others")) for run in runs}
+    names = told_apart({path: Path(path).name for path in paths if Path(path).is_absolute()})
+
+    def named(run: Record) -> Record:
+        learner = run.settings.learner
+        if name := names.get(str(learner.get("others"))):
+            return replace(run, settings=replace(run.settings, learner=learner | {"others": name}))
+        return run
+
+    return list(map(named, runs))
+
+
+def _overall(worlds: list[Ranking]) -> Ranking | None:
+    """Scores over several scenarios, if each has the same learners on the same terms."""
+    designs = {
+        (world.terms, frozenset((entry.label, entry.seeds) for entry in world.entries))
+        for world in worlds
+    }
+    scenarios = {world.runs[0].settings.scenario for world in worlds}
+    if not 1 < len(worlds) == len(scenarios) or len(designs) > 1:
+        return None
+    if not all(world.scaled and not _narrow(world) for world in worlds):
+        return None
+    learners = grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
+    if not all(_alike([entry.runs[0] for entry in same]) for same in learners):
+        return None
+    entries = [Entry(same[0].label, [entry.runs for entry in same]) for same in learners]
+    return Ranking(f"All {len(worlds)} scenarios", entries).ranked()
+
+
+def _alike(runs: list[Record]) -> bool:
+    """Whether runs in different worlds differ in no option but by their worlds' defaults."""
+    if len({run.algorithm for run in runs}) > 1:
+        return False
+    given = [run.settings.learner for run in runs]
+    defaults = given
+    if algorithm := ALGORITHMS.get(runs[0].algorithm):
+        defaults = [_default_options(algorithm, run.settings) for run in runs]
+    for name in set().union(*given):
+        values = [options.get(name) for options in given]
+        if values not in ([values[0]] * len(runs), [options.get(name) for options in defaults]):
+            return False
+    return True
+
+
+def _default_options(algorithm: Algorithm, settings: Settings) -> dict[str, Any]:
+    chosen = {name: settings.learner[name] for name in settings.learner.keys() & {"sharing"}}
+    options = tuned_in(algorithm.name, settings) | chosen
+    return completed(algorithm.options, replace(settings, learner=options)).learner
+
+
+def _doubts(world: Ranking) -> Iterator[str]:
+    runs = world.runs
+    if len(budgets := _each(run.budget for run in runs)) > 1:
+        yield f"the budgets are unequal ({'; '.join(budgets)}), so this is no fair contest."
+    elif not runs[0].settings.steps:
+        yield "the budget is in episodes, so the runs made unequal numbers of moves."
+    yield from _overlap(runs)
+    tests = grouped(runs, lambda run: run.settings.eval_episodes)
+    if len(tests) > 1:
+        yield (
+            "the runs had different numbers of test episodes. Each is scaled by the reference "
+            "foragers of its own test."
+        )
+    if any(len({run.scores["random"]["return"] for run in same}) > 1 for same in tests):
+        yield "the runs disagree on what random earns, so different versions may have made them."
+    if not world.scaled:
+        yield f"{world.best_reference} earns no more than random, so there is no scale for a score."
+    elif _narrow(world):
+        yield (
+            f"random earns nearly as much as {world.best_reference}, so scores say little here. "
+            "Look at the steps per episode."
+        )
+
+
+def _overlap(runs: list[Record]) -> Iterator[str]:
+    settings = runs[0].settings
+    own, tested = set(settings.world.pool), set(settings.tested_in.pool)
+    trained = own.union(*(run.source.world.pool for run in runs if run.source))
+    # A world of one map, tested on that map, was never meant to be held out.
+    if settings.test_world and len(own | tested) > 1 and (seen := len(trained & tested)):
+        yield (
+            f"the pools overlap: {seen:,} of the test's {counted(len(tested), 'map')} "
+            f"{'was' if seen == 1 else 'were'} trained on, so this is no test on unseen maps."
+        )
+
+
+def _narrow(world: Ranking) -> bool:
+    low, high = world.scale("return")
+    return high - low < _NARROW_SCALE * abs(high)
+
+
+def _options(run: Record) -> str:
+    return json.dumps(run.settings.learner, sort_keys=True, default=str)
+
+
+def _origin(run: Record) -> str | None:
+    """Its source's settings, but for the seed and for the path of the source's own source."""
+    if run.source is None:
+        return None
+    table = run.source.flat() | {"seed": None, "init": bool(run.source.init)}
+    return json.dumps(table, sort_keys=True, default=str)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _each(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))

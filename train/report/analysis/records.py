@@ -1,0 +1,179 @@
+"""Finished runs, as a comparison reads them."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from forage_ma.scenarios import resolve
+from train.evaluation.episodes import PLAYS
+from train.report.analysis.naming import counted
+from train.runs.folder import CONFIG, INIT, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.scores import best_reference
+from train.runs.settings import Settings
+
+MEASURES = ["return", "food", "steps", "success_rate", "survival", "gini"]
+# Every world has these outcomes, and some have more.
+SHARES = [f"{outcome}_share" for outcome in ("nomove", "blocked", "staffed", "food", "moved")]
+# Measures that only some tests have, and what the report says of each.
+EXTRAS = {
+    "heavy_meals": "Heavy meals are per forager and episode.",
+    "lone_tries": "Lone tries are moves onto heavy food with too few others.",
+    "food_left": "Food left is what remains when an episode ends.",
+    "equality": "Equality is 1 less the Gini coefficient.",
+    "sustainability": "Sustainability is the mean step at which a forager eats.",
+}
+CURVE = ["steps", "seconds", "return", "food", "success_rate"]
+_ALWAYS_LOGGED = 3  # of those; a user's own curve may lack the others, which are then NaN
+UNSTATED = "not stated"
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+    name: str  # how reports call the folder: never by an absolute path
+    algorithm: str
+    label: str
+    sharing: str
+    settings: Settings
+    versions: str
+    steps: int
+    seconds: float
+    scores: dict[str, dict[str, float]]  # by play or reference forager, then by measure
+    curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
+    training: dict[str, dict[str, float]] | None = None  # `scores` there, if the test is elsewhere
+    source: Settings | None = None  # of the run that it started from
+
+    @property
+    def in_training(self) -> "Record":
+        """As if it had no test world."""
+        settings = replace(self.settings, test_world=None)
+        return replace(self, settings=settings, scores=self.training or self.scores, training=None)
+
+    @property
+    def budget(self) -> str:
+        own = _budget(self.settings)
+        return f"{own} + {_budget(self.source, 'pretraining ')}" if self.source else own
+
+    @property
+    def references(self) -> list[str]:
+        return [player for player in self.scores if player not in PLAYS]
+
+    @property
+    def best_reference(self) -> str:
+        return best_reference({name: self.scores[name] for name in self.references})
+
+    @property
+    def others(self) -> str | None:
+        """The co-players, if the run trained and tested one forager among them."""
+        among = self.sharing == "single" and self.settings.world.n_agents > 1
+        return str(self.settings.learner.get("others")) if among else None
+
+
+def _budget(settings: Settings, kind: str = "") -> str:
+    unit = "step" if settings.steps else "episode"
+    return counted(settings.steps or settings.episodes or 0, kind + unit)
+
+
+def find_runs(given: Sequence[Path]) -> dict[Path, str]:
+    """The run folders at or under each path, once each, with their names."""
+    found: dict[Path, tuple[Path, str]] = {}
+    for top in given:
+        if not top.is_dir():
+            advice = ": give a config file after --config" if top.suffix == ".toml" else ""
+            raise RunError(f"there is no run folder at {top}{advice}")
+        paths = list(_run_folders(top))
+        if not paths:
+            raise RunError(f"{top} is not a run folder, and holds none: there is no {META} in it")
+        for path in paths:
+            name = Path(top.resolve().name, path.relative_to(top)).as_posix()
+            found.setdefault(path.resolve(), (path, _printable(name)))
+    return dict(found.values())
+
+
+def _run_folders(top: Path) -> Iterator[Path]:
+    for folder, below, files in os.walk(top):
+        if META in files or {CONFIG, SUMMARY} <= {*files}:
+            below.clear()
+            yield Path(folder)
+        below.sort()
+
+
+def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
+    """The runs that can be read, and the names of the others, whose faults are printed."""
+    records, unreadable = [], []
+    for path, name in folders.items():
+        try:
+            records.append(_record(RunFolder(path), name))
+        except RunError as error:
+            print(f"error: {error}", file=sys.stderr)
+            unreadable.append(name)
+    return records, unreadable
+
+
+def _record(folder: RunFolder, name: str) -> Record:
+    summary, settings = folder.summary(), as_compared(folder.settings())
+    with folder.reading(META) as path:
+        versions = json.loads(path.read_bytes())["versions"]
+        made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
+    with folder.reading(SUMMARY):
+        scores = scores_of(summary)
+        training = scores_of(summary["training_world"]) if settings.test_world else None
+    curve = np.empty((len(CURVE), 0))
+    if folder.has(METRICS):
+        with folder.reading(METRICS):
+            metrics = folder.metrics()
+            unlogged = np.full(len(metrics["steps"]), np.nan)
+            metrics = dict.fromkeys(CURVE[_ALWAYS_LOGGED:], unlogged) | metrics
+            curve = np.array([metrics[column] for column in CURVE])
+    label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
+    if sharing not in label.lower():
+        label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
+    return Record(
+        path=folder.path,
+        name=name,
+        algorithm=_printable(summary["algorithm"]),
+        label=label,
+        sharing=sharing,
+        settings=settings,
+        versions=_printable(made_with),
+        steps=summary["steps"],
+        seconds=summary["seconds"],
+        scores=scores,
+        curve=curve[:, np.isfinite(curve[:_ALWAYS_LOGGED]).all(axis=0)],
+        training=training,
+        source=RunFolder(folder.path / INIT).settings() if settings.init else None,
+    )
+
+
+def as_compared(settings: Settings) -> Settings:
+    """One-hot observations hold the same information, so they make no other world."""
+    plain = {"one_hot": False}
+    test_world = settings.test_world and resolve(settings.test_world, plain)
+    return replace(settings, world=resolve(settings.world, plain), test_world=test_world)
+
+
+def scores_of(tests: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """A summary's `evaluation` and `references`, by player and then by measure."""
+    players = tests["evaluation"] | tests["references"]
+    return {_printable(player): _measures(test) for player, test in players.items()}
+
+
+def _measures(test: dict[str, Any]) -> dict[str, float]:
+    extras = [name for name in EXTRAS if test.get(name) is not None]
+    values = {name: test[name] for name in MEASURES + extras}
+    values |= {f"{_printable(name)}_share": share for name, share in test["outcomes"].items()}
+    if not all(map(math.isfinite, values.values())):
+        raise ValueError("it holds numbers that are not finite")
+    values["score"] = math.nan if test["score"] is None else test["score"]
+    return {name: float(value) for name, value in values.items()}
+
+
+def _printable(text: object) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in str(text)[:300])

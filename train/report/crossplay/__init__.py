@@ -1,0 +1,1 @@
+"""The report on policies that play with each other."""

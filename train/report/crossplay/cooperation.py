@@ -1,0 +1,130 @@
+"""What cross-play shows, in numbers and in words.
+
+Every pairing plays the same test worlds, so a difference is taken episode by episode.
+"""
+
+import csv
+import io
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from train.evaluation.pairings import Returns
+from train.report.analysis.exports import inert
+from train.report.analysis.statistics import Estimate
+
+
+def mean(by_episode: np.ndarray) -> Estimate:
+    """The mean over the last axis, with Student's 95% interval."""
+    n, value = by_episode.shape[-1], by_episode.mean(axis=-1)
+    half = stats.t.ppf(0.975, n - 1) * by_episode.std(axis=-1, ddof=1) / math.sqrt(n)
+    return Estimate(value, value - half, value + half)
+
+
+def amount(value: float) -> str:
+    """Whole from 100 on, and with three digits below."""
+    return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
+
+
+def with_interval(estimate: Estimate) -> str:
+    value, low, high = map(amount, estimate)
+    return f"{value} ({low} to {high})"
+
+
+class Matrix(NamedTuple):
+    names: list[str]
+    returns: np.ndarray  # of a forager of the row, by (row, column, episode)
+
+    @classmethod
+    def of(cls, returns: Returns) -> "Matrix":
+        names = list(dict.fromkeys(pairing.row for pairing in returns))
+        cells = [x[:, : pairing.seats].mean(axis=1) for pairing, x in returns.items()]
+        return cls(names, np.reshape(cells, (len(names), len(names), -1)))
+
+    @property
+    def own(self) -> np.ndarray:
+        """By (row, episode), as `strangers` is."""
+        return self.returns.diagonal().T
+
+    @property
+    def strangers(self) -> np.ndarray:
+        n = len(self.names)
+        return self.returns[~np.eye(n, dtype=np.bool_)].reshape(n, n - 1, -1).mean(axis=1)
+
+    def verdict(self) -> str:
+        own, strangers = self.own.mean(axis=0), self.strangers.mean(axis=0)
+        lost = mean(own - strangers)
+        both = (
+            f"On average a forager gets {amount(own.mean())} among its own kind and "
+            f"{amount(strangers.mean())} among strangers."
+        )
+        if lost.low > 0:
+            share = f", or about {lost.value / own.mean():.0%}" if strangers.mean() >= 0 else ""
+            return f"{both} With strangers it loses {with_interval(lost)}{share}."
+        if lost.high < 0:
+            return f"{both} With strangers it gains {with_interval(mean(strangers - own))}."
+        return f"{both} That shows neither a loss nor a gain: the loss is {with_interval(lost)}."
+
+
+class Schelling(NamedTuple):
+    names: tuple[str, str]
+    # Of a forager that plays each way, by (way, how many others play the first way, episode).
+    returns: np.ndarray
+
+    @classmethod
+    def of(cls, returns: Returns) -> "Schelling":
+        """From the pairings in which the row has no seat, one, and so on to all."""
+        names, by_seats = next(iter(returns))[:2], list(returns.values())
+        others = range(len(by_seats) - 1)
+        first = [by_seats[k + 1][:, : k + 1].mean(axis=1) for k in others]
+        second = [by_seats[k][:, k:].mean(axis=1) for k in others]
+        return cls(names, np.array([first, second]))
+
+    def verdict(self) -> str:
+        """A dilemma: one way is better for all, and yet the other pays a forager."""
+        (good, bad), (cooperating, defecting) = self
+        if cooperating[-1].mean() < defecting[0].mean():
+            good, bad, cooperating, defecting = bad, good, defecting[::-1], cooperating[::-1]
+        for_all, gains = mean(cooperating[-1] - defecting[0]), defecting - cooperating
+        fear, greed = mean(gains[0]), mean(gains[-1])
+        facts = (
+            f"A forager gets {amount(cooperating[-1].mean())} if all play {good} and "
+            f"{amount(defecting[0].mean())} if all play {bad}, a difference of "
+            f"{with_interval(for_all)}.\nBy switching from {good} to {bad} it gains "
+            f"{with_interval(greed)} if the others all play {good}, and {with_interval(fear)} if "
+            "none does.\n"
+        )
+        if for_all.low <= 0:
+            return f"{facts}This shows no dilemma: neither way is clearly better for all."
+        if (mean(gains).low > 0).all():
+            when = "whatever the others do"
+        elif fear.low > 0 and greed.low > 0:
+            when = "both if the others all do and if none does"
+        elif greed.low > 0:
+            when = f"if the others all play {good} (greed)"
+        elif fear.low > 0:
+            when = "if the others all do (fear)"
+        else:
+            return f"{facts}This shows no dilemma: in neither case does switching clearly pay."
+        return (
+            f"{facts}This shows a dilemma: {good} is better for all, yet it pays a forager to "
+            f"play {bad} {when}."
+        )
+
+
+def crossplay_csv(returns: Returns) -> str:
+    """A line for each pairing. A side that has no seat has no return."""
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    figures = "seats", "return", "low", "high"
+    sides = [f"{side}_{figure}" for side in ("row", "column") for figure in figures]
+    table.writerow(["row", "column", "episodes", *sides])
+    for (row, column, seats), found in returns.items():
+        line = [inert(row), inert(column), len(found)]
+        for side in found[:, :seats], found[:, seats:]:
+            numbers = [f"{x:.9g}" for x in mean(side.mean(axis=1))] if side.size else [""] * 3
+            line += [side.shape[1], *numbers]
+        table.writerow(line)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""A comparison's report: its words, tables and figures."""

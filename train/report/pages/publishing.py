@@ -1,0 +1,116 @@
+"""A comparison in the terminal, and as the files of its folder."""
+
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+from rich import box
+from rich.table import Column
+from rich.table import Table as TerminalTable
+
+from train.report.analysis.records import Record
+from train.report.pages import document
+from train.report.pages.markdown import FIGURES, markdown
+from train.report.progress.terminal import console
+from train.runs.folder import META, RunError, RunFolder
+
+MARKDOWN, PAGE, SEEDS, MARL_EVAL = "report.md", "report.html", "seeds.csv", "marl_eval.json"
+_OPENINGS = {
+    MARKDOWN: f"# {document.TITLE}",
+    PAGE: document.TITLE,
+    SEEDS: "world,learner,",
+    MARL_EVAL: '{"forage_ma":',
+}
+_OUR_FIGURE = re.compile(rf"\({FIGURES}/((?:scores|outcomes|curves|seconds|sweep)-[\w.=+-]+)\)")
+_WIDEST_TEXT, _NAMES_WIDTH, _SCORE_WIDTH = 100, 26, 22  # in a terminal
+
+
+def check_destination(out: Path) -> None:
+    """A report may replace an earlier report, and nothing else."""
+    if out.exists() and not out.is_dir():
+        raise RunError(f"{out} is a file, and --out must be a folder")
+    if (out / META).exists():
+        raise RunError(f"{out} is a run folder: choose another --out for the comparison")
+    for name, opening in _OPENINGS.items():
+        if (out / name).exists() and opening.encode() not in (out / name).read_bytes()[:1_000]:
+            raise RunError(f"{out / name} is not from a comparison: choose another --out")
+
+
+def publish(records: list[Record], missing: list[str], out: Path) -> None:
+    """Write the report of these runs, and print its gist. `missing` names any others."""
+    if not records:
+        raise RunError("no run finished, so there is nothing to report")
+    # SciPy and Matplotlib take seconds to import, which a refusal should not wait for.
+    from train.report.analysis import exports
+    from train.report.analysis.comparison import Comparison
+    from train.report.pages import tables
+    from train.report.pages.contents import contents, scale
+    from train.report.pages.page import page
+
+    comparison = Comparison(records, missing)
+    parts = list(contents(comparison))
+    numbers = {SEEDS: exports.seeds_csv(comparison), MARL_EVAL: exports.marl_eval_json(comparison)}
+    _write(parts, numbers | {PAGE: page(parts)}, out)
+    for part in parts:
+        for about, text in part.texts if isinstance(part, document.Findings) else ():
+            _print_words(f"{about}: {text}")
+    _print_words(f"{comparison.everything.terms}. {scale(comparison)}")
+    print()
+    if len(comparison.worlds) == 1:
+        _print_table(tables.brief_table(comparison.worlds[0]))
+    else:
+        _print_in_pieces(tables.headline_table(comparison))
+    if (gaps := tables.gap_table(comparison)).rows:
+        print()
+        _print_in_pieces(gaps)
+    _print_words("Interquartile means over seeds, in sampled play. Seconds are medians.")
+    for warning in comparison.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    print(f"\nReport: {out / MARKDOWN}, with {PAGE}, {SEEDS} and {MARL_EVAL} beside it")
+
+
+def _print_words(text: str) -> None:
+    width = min(console().width, _WIDEST_TEXT)
+    print("", textwrap.fill(text, width, break_on_hyphens=False), sep="\n", flush=True)
+
+
+def _print_in_pieces(table: document.Table) -> None:
+    """As many columns at a time as fit beside the names."""
+    fit = max((console().width - _NAMES_WIDTH) // _SCORE_WIDTH, 1)
+    for start in range(1, len(table.headings), fit):
+        headings, *rows = (
+            [row[0], *row[start : start + fit]] for row in (table.headings, *table.rows)
+        )
+        print(end="\n" * (start > 1))
+        folded = [textwrap.fill(heading, _SCORE_WIDTH - 2) for heading in headings]
+        _print_table(document.Table(folded, rows))
+
+
+def _print_table(table: document.Table) -> None:
+    first, *rest = table.headings
+    columns = [Column(heading, justify="right", no_wrap=True) for heading in rest]
+    shown = TerminalTable(
+        Column(first, overflow="fold"),
+        *columns,
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, 0, 0, 1),
+        pad_edge=False,
+    )
+    for row in table.rows:
+        shown.add_row(*row)
+    console().print(shown)
+
+
+def _write(parts: list[document.Part], texts: dict[str, str], out: Path) -> None:
+    folder, figures = RunFolder(out), RunFolder(out / FIGURES)
+    figures.path.mkdir(parents=True, exist_ok=True)
+    earlier = (out / MARKDOWN).read_text("utf-8", "replace") if folder.has(MARKDOWN) else ""
+    charts = {chart.name: chart.svg for chart in document.charts_in(parts)}
+    for name, text in charts.items():
+        figures.write_text(name, text)
+    for name, text in (texts | {MARKDOWN: markdown(parts)}).items():
+        folder.write_text(name, text)
+    for stale in set(_OUR_FIGURE.findall(earlier)) - charts.keys():
+        (figures.path / stale).unlink(missing_ok=True)

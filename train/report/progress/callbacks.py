@@ -1,0 +1,61 @@
+"""The optional followers of a run. Each imports its library only if it is asked for."""
+
+import math
+
+from forage_ma.errors import ForageError
+from train.loop.run import Callback, Run
+
+
+class PictureCallback(Callback):
+    def finish(self, run: Run) -> None:
+        from train.report.progress.pictures import save_pictures
+
+        save_pictures(run.folder, run.policy().moved_to(run.settings.tested_in))
+
+
+class LiveCallback(Callback):
+    def __init__(self, title: str) -> None:
+        from train.report.progress.live import LiveView
+
+        self._view = LiveView(title)
+
+    def advance(self, run: Run, new_row: bool) -> None:
+        if run.history.rows:
+            self._view.update(run.history.columns(), run.policy)
+
+    def end(self) -> None:
+        self._view.close()
+
+
+class TensorBoardCallback(Callback):
+    """Logs the rows of `metrics.csv`, by steps, under `tensorboard/` in the run folder."""
+
+    def __init__(self) -> None:
+        try:
+            from torch.utils.tensorboard import SummaryWriter
+        except ImportError:
+            raise ForageError("--tensorboard needs TensorBoard: pip install tensorboard") from None
+        self._open = SummaryWriter
+        self._writer: SummaryWriter | None = None
+
+    def begin(self, run: Run) -> None:
+        # A killed process may have logged less than its checkpoint holds, or more.
+        logs = run.folder.path / "tensorboard"
+        for stale in logs.glob("events.out.tfevents.*"):
+            stale.unlink()
+        self._writer = self._open(str(logs), flush_secs=5)
+        for row in run.history.rows:
+            self._log(row)
+
+    def advance(self, run: Run, new_row: bool) -> None:
+        if new_row:
+            self._log(run.history.rows[-1])
+
+    def _log(self, row: dict[str, float]) -> None:
+        for name, value in row.items():
+            if self._writer and name != "steps" and math.isfinite(value):
+                self._writer.add_scalar(name, value, int(row["steps"]))
+
+    def end(self) -> None:
+        if self._writer:
+            self._writer.close()

@@ -1,0 +1,21 @@
+"""The scale on which a summary's returns become scores."""
+
+from typing import Any
+
+TESTS = "evaluation", "references"  # the parts of a summary, and of its `training_world`
+
+
+def best_reference(references: dict[str, Any]) -> str:
+    """The one that a score's 1 stands for."""
+    return max(
+        (name for name in references if name != "random"),
+        key=lambda name: references[name]["return"],
+    )
+
+
+def add_scores(results: dict[str, Any]) -> None:
+    """Give each test its `score`: its return, from 0 for random to 1 for the best reference."""
+    references = results["references"]
+    low, high = (references[name]["return"] for name in ("random", best_reference(references)))
+    for test in *results["evaluation"].values(), *references.values():
+        test["score"] = (test["return"] - low) / (high - low) if high > low else None
