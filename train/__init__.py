@@ -6,6 +6,7 @@ from train.fitting import FinishedRun, fit
 from train.results import load_results
 from train.runs.learner import Algorithm, Learner, Limit, Training, largest_reward
 from train.runs.memoryless import MemorylessActor
+from train.runs.registry import algorithm
 from train.runs.settings import LearnerOptions
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "MemorylessActor",
     "RunPolicy",
     "Training",
+    "algorithm",
     "fit",
     "largest_reward",
     "load_policy",

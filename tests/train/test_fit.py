@@ -252,6 +252,6 @@ def test_an_init_that_does_not_fit_is_refused_before_anything_is_written(
 
 def test_init_from_a_budget_in_episodes_takes_the_defaults_for_steps(tmp_path):
     algorithm = ALGORITHMS["actor_critic"]
-    RunFolder(tmp_path).begin(algorithm.name, settings_of(algorithm.options, {"episodes": 2}))
+    RunFolder(tmp_path).begin(algorithm.identity(), settings_of(algorithm.options, {"episodes": 2}))
     settings = settings_for(algorithm, [{"init": tmp_path}], None, resume=False)
     assert settings.learner == settings_of(algorithm.options).learner

@@ -120,7 +120,7 @@ def save_run(
             "steps": settings.steps,
             "seconds": claim.seconds,
         } | run_scores(policy, settings)
-        folder.begin(EXTERNAL, settings)
+        folder.begin({"algorithm": EXTERNAL}, settings)
         if columns:
             folder.write_metrics(columns)
         folder.write_json(SUMMARY, summary)

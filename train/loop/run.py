@@ -149,7 +149,7 @@ class Run:
             if folder.has(CHECKPOINT):
                 self._restore()
             elif not folder.has(META):
-                folder.begin(self.algorithm.name, self.settings, self.device)
+                folder.begin(self.algorithm.identity(), self.settings, self.device)
             folder.borrow(self.settings)
             try:
                 signals.deferred = True
@@ -235,9 +235,8 @@ class Run:
     def _restore(self) -> None:
         saved, algorithm = self.folder.arrays(CHECKPOINT), self.algorithm
         with self.folder.reading(CHECKPOINT):
-            table = upgraded_config(
-                tomllib.loads(saved["config"].tobytes().decode()), algorithm.name
-            )
+            table = tomllib.loads(saved["config"].tobytes().decode())
+            table = upgraded_config(table, algorithm.original.name)
             settings = completed(algorithm.options, stored_settings(table))
             if differences := "; ".join(settings.differences(self.settings)):
                 raise RunError(
@@ -260,7 +259,7 @@ class Run:
             "label": self.label,
             "sharing": settings.sharing,
             "scenario": settings.scenario,
-            "tuned": list(tuned_in(self.algorithm.name, settings)),
+            "tuned": list(tuned_in(self.algorithm, settings)),
             "seed": settings.seed,
             "steps": totals.steps,
             "episodes": totals.episodes,

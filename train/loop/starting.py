@@ -22,7 +22,7 @@ def config_layer(path: Path, new_world: bool = False) -> Layer:
     table, folder = read_config(path), RunFolder(path.parent)
     if path.name != CONFIG or not folder.has(META):
         return table
-    table = upgraded_config(table, folder.algorithm())
+    table = upgraded_config(table, folder.original())
     return (table | _test_changes(folder.settings())) if new_world else table
 
 
@@ -74,7 +74,7 @@ def _begun(algorithm: Algorithm, folder: RunFolder | None, has_settings: bool) -
 
 def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> list[Layer]:
     """The source's world, or only its senses in a named scenario; and its learner's options."""
-    if source.algorithm() != algorithm.name:
+    if source.original() != algorithm.original.name:
         raise ConfigError(
             f"init does not fit: {source.path} is a run of {source.algorithm()}, "
             f"not of {algorithm.name}"
@@ -86,7 +86,10 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
     world: dict[str, Any] = table["world"]
     if any("scenario" in layer for layer in layers):
         world = {name: world[name] for name in SENSES}
-    learner = table["learner"]
+    # A source of another variant may have options that this one lacks, or sets itself.
+    own = algorithm.own_defaults() if source.algorithm() != algorithm.name else {}
+    known = algorithm.options.model_fields.keys() - own.keys()
+    learner = {name: value for name, value in table["learner"].items() if name in known}
     changed = any(layer.keys() & {"world", "episodes"} for layer in layers)
     if world is not table["world"] or settings.episodes or changed:
         learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}

@@ -154,16 +154,15 @@ class RunFolder:
             table.writerow("" if np.isnan(value) else f"{value:.15g}" for value in row)
         self.write_text(METRICS, text.getvalue())
 
-    def begin(self, algorithm: str, settings: Settings, device: str | None = None) -> None:
+    def begin(
+        self, identity: dict[str, str], settings: Settings, device: str | None = None
+    ) -> None:
+        """Write a run's first two files. `identity` is what `Algorithm.identity` gives."""
         versions = {name: metadata.version(name) for name in _PACKAGES}
         own = {"forage_ma": forage_ma.__version__, "python": platform.python_version()}
         main = getattr(sys.modules["__main__"].__spec__, "name", None)
         program = ["python", "-m", main] if main else [Path(sys.argv[0]).name]
-        meta: dict[str, Any] = {
-            "format": FORMAT,
-            "algorithm": algorithm,
-            "versions": own | versions,
-        }
+        meta: dict[str, Any] = {"format": FORMAT, **identity, "versions": own | versions}
         self.write_text(CONFIG, settings.toml())
         meta |= {"command": program + sys.argv[1:], "device": device}
         self.write_json(META, meta | {"config_keys": list(keys_of(settings.table()))})
@@ -206,6 +205,10 @@ class RunFolder:
     def algorithm(self) -> str:
         return str(self.meta()["algorithm"])
 
+    def original(self) -> str:
+        """The name of the algorithm, or of the one that it is a variant of."""
+        return str(self.meta().get("variant_of") or self.algorithm())
+
     def meta(self) -> dict[str, Any]:
         """This is also where a newer format is refused."""
         with self.reading(META) as path:
@@ -222,7 +225,7 @@ class RunFolder:
         with self.reading(CONFIG) as path:
             table = read_config(path)
             check_whole(table, meta)
-            return stored_settings(upgraded_config(table, meta["algorithm"]))
+            return stored_settings(upgraded_config(table, self.original()))
 
     def summary(self) -> dict[str, Any]:
         self.algorithm()

@@ -1,5 +1,6 @@
 """The small interface between a run and a learner, ours or anyone's."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from forage_ma import Actor, Batch, WorldConfig
 from forage_ma.actors import Lineup, Player
 from forage_ma.engine_api import Worlds, counts_of, new_rngs, payoffs
+from forage_ma.errors import ConfigError, quoted
 from forage_ma.seeds import LEARNER, TRAINING, derived_seed
 from train.runs.folder import RunError, RunFolder
 from train.runs.settings import LearnerOptions, Settings
@@ -87,7 +89,7 @@ class Training:
 
 
 class Learner(ABC):
-    """Trains on `self.batch` in short stretches, between which the run may stop and resume.
+    """Trains on `self.batch` in short iterations, between which the run may stop and resume.
 
     The batch is already reset. Draw from `self.rng`, and keep all else that changes in
     `state_dict()`.
@@ -168,3 +170,56 @@ class Algorithm(NamedTuple):
     # those are not what the learner wrote.
     actor: Callable[[WorldConfig, Any, StateDict], Actor]
     keep_final_state: bool = False  # for `batch.final_state()`
+    parent: "Algorithm | None" = None  # of a variant
+
+    @property
+    def original(self) -> "Algorithm":
+        """The algorithm that this one is a variant of, over any number of steps; or itself."""
+        return self.parent.original if self.parent else self
+
+    def variant(
+        self,
+        name: str,
+        *,
+        learner: Callable[[Training], Learner] | None = None,
+        options: type[LearnerOptions] | Mapping[str, Any] | None = None,
+    ) -> "Algorithm":
+        """This algorithm under another name, with its tuned options.
+
+        `options` is a subclass of `self.options`, or a dict of new defaults. A default that a
+        variant sets itself beats a tuned value.
+        """
+        if isinstance(options, Mapping):
+            options = self.options.with_defaults(options)
+        if not (
+            options is None or (isinstance(options, type) and issubclass(options, self.options))
+        ):
+            raise ConfigError(
+                f"the options of {name} must be a dict of new defaults, or a subclass of "
+                f"train.algorithm({self.name!r}).options, not {quoted(options)}"
+            )
+        if not (learner is None or callable(learner)):
+            raise ConfigError(f"the learner of {name} must be a class, not {quoted(learner)}")
+        variant = self._replace(
+            name=name, options=options or self.options, learner=learner or self.learner, parent=self
+        )
+        if isinstance(learner, type) and issubclass(learner, Learner):
+            return learner.adapt(variant)
+        return variant
+
+    def identity(self) -> dict[str, str]:
+        """What a run's `meta.json` says of its algorithm."""
+        return {"algorithm": self.name} | (
+            {"variant_of": self.original.name} if self.parent else {}
+        )
+
+    def own_defaults(self) -> dict[str, Any]:
+        """The defaults that a variant has set for the options of its original."""
+        original = self.original.options
+        added = [kind for kind in self.options.__mro__ if kind not in original.__mro__]
+        declared = {name for kind in added for name in inspect.get_annotations(kind)}
+        return {
+            name: field.get_default(call_default_factory=True)
+            for name, field in self.options.model_fields.items()
+            if name in declared and name in original.model_fields and not field.is_required()
+        }

@@ -93,3 +93,8 @@ class _Algorithms(Mapping[str, Algorithm]):
 
 
 ALGORITHMS = _Algorithms()
+
+
+def algorithm(name: str) -> Algorithm:
+    """The algorithm of this name: one of ours, or one that is installed or was given to `fit`."""
+    return ALGORITHMS.find(name)

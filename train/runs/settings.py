@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import tomli_w
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import section
@@ -91,6 +91,17 @@ class LearnerOptions(Options):
     # The options that are read only while another has a certain value, in the form
     # {"epsilon": ("exploration", "epsilon")}.
     read_if: ClassVar[Mapping[str, tuple[str, Any]]] = {}
+
+    @classmethod
+    def with_defaults(cls, defaults: Mapping[str, Any]) -> type[Self]:
+        """A subclass that differs only in these defaults."""
+        checked = cls(**defaults)
+        fields: dict[str, Any] = {
+            name: (Annotated[field.annotation, field], getattr(checked, name))
+            for name, field in cls.model_fields.items()
+            if name in defaults
+        }
+        return create_model(cls.__name__, __base__=cls, **fields)
 
     def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
         """These options with each default filled in that depends on the world or the budget."""

@@ -155,7 +155,7 @@ def _alike(runs: list[Record]) -> bool:
 
 def _default_options(algorithm: Algorithm, settings: Settings) -> dict[str, Any]:
     chosen = {name: settings.learner[name] for name in settings.learner.keys() & {"sharing"}}
-    options = tuned_in(algorithm.name, settings) | chosen
+    options = tuned_in(algorithm, settings) | chosen
     return completed(algorithm.options, replace(settings, learner=options)).learner
 
 

@@ -82,7 +82,7 @@ class ProgressCallback(Callback):
         )
         resumed = f", from step {learner.steps:,}" if learner.steps else ""
         print(f"{run.label} on {settings.scenario}, seed {settings.seed}, {budget}{resumed}")
-        if tuned := tuned_in(run.algorithm.name, settings):
+        if tuned := tuned_in(run.algorithm, settings):
             options = ", ".join(f"{name}={value}" for name, value in tuned.items())
             print(f"Tuned for {settings.scenario}: {options} (--no-tuned leaves these out)")
         print(f"Run folder: {run.folder.path}", flush=True)
