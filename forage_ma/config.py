@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from forage_ma.errors import ConfigError, MapWarning, quoted
 from forage_ma.limits import (
@@ -14,6 +14,7 @@ from forage_ma.limits import (
     MAX_CYCLES,
     MAX_FORAGERS,
     MAX_HISTORY,
+    MAX_IDS,
     MAX_MAPS,
     MAX_SIDE,
     MAX_SIGHT,
@@ -21,9 +22,18 @@ from forage_ma.limits import (
 from forage_ma.maps import ALL_SYMBOLS, FREE, OBSTACLE, SYMBOLS, map_text, pools, tiled_woods
 from forage_ma.options import Options, listed, refusal
 
-Sense = Literal["neighbours", "position", "energy", "last_action"]
+Sense = Literal["neighbours", "position", "energy", "last_action", "id"]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Direction = Annotated[int, Field(ge=0, le=8)]
+# A share of 0 or 1 is kept as false or true, so that a world has one spelling in files and names.
+TeamShare = Annotated[
+    bool | Chance,
+    AfterValidator(lambda share: bool(share) if share in (0, 1) else share),
+    Field(
+        description="This share of each forager's reward is the team's mean.",
+        examples=["a share from 0 to 1, where true is 1 and false is 0"],
+    ),
+]
 
 
 def _amount(default: int, description: str) -> Any:
@@ -115,13 +125,13 @@ class WorldConfig(Options):
     reward: Literal["fitness", "energy"] = Field(
         "fitness", description="The reward is the move's fitness, or its change in energy."
     )
-    team_reward: bool = Field(False, description="Each gets the mean reward of the living.")
+    team_reward: TeamShare = False
     observe: tuple[Sense, ...] = Field(
         ("neighbours",),
         min_length=1,
         fail_fast=True,
         description="What a forager observes.",
-        examples=["a list of one or more of 'neighbours', 'position', 'energy', 'last_action'"],
+        examples=[f"a list of one or more of {str(get_args(Sense)).strip('()')}"],
     )
     sight: int = Field(1, ge=1, le=MAX_SIGHT, description="Rings of neighbours observed.")
     history: int = Field(0, ge=0, le=MAX_HISTORY, description="Earlier observations shown too.")
@@ -134,6 +144,10 @@ class WorldConfig(Options):
             self._check_starts()
             self._check_random_food()
         self._check_crew()
+        if "id" in self.observe and self.n_agents > MAX_IDS:
+            raise ConfigError(
+                f"to observe the id, n_agents must be from 1 to {MAX_IDS:,}, not {self.n_agents:,}"
+            )
 
     @field_validator("regrowth", mode="before")
     @classmethod

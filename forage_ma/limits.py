@@ -11,6 +11,7 @@ from forage_ma.errors import ConfigError
 
 MAX_SIDE = 2_048
 MAX_FORAGERS = 100_000
+MAX_IDS = 32_767  # An observed id is a 16-bit code.
 MAX_SIGHT = 15
 MAX_HISTORY = 32
 MAX_FILE_BYTES = 16 * 2**20

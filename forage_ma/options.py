@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, ClassVar, Literal, get_args, get_origin
+from types import UnionType
+from typing import Any, ClassVar, Literal, Union, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -46,8 +47,8 @@ def refusal(name: str, field: FieldInfo, value: object) -> ConfigError:
 
 
 def _alternatives(field: FieldInfo) -> tuple[Any, ...]:
-    optional = type(None) in get_args(field.annotation)
-    return get_args(field.annotation) if optional else (field.annotation,)
+    several = get_origin(field.annotation) in (Union, UnionType)
+    return get_args(field.annotation) if several else (field.annotation,)
 
 
 def accepts(field: FieldInfo, kind: Any) -> bool:

@@ -61,7 +61,8 @@ SCENARIOS: Mapping[str, Mapping[str, Any]] = MappingProxyType(
         },
         "hunt": {**_HUNT, "fitness_lone": -30},
         "hunt-risky": {**_HUNT, "fitness_lone": -100},
-        # The chances are those of the Harvest game.
+        # The chances are those of Harvest (Hughes et al., 2018), which counts the food within a
+        # radius of 2. We count the 8 neighbours, as Vinitsky's port of it does.
         "commons": {
             "map": tiled_woods(3, 2, _PATCH),
             "n_agents": 8,

@@ -151,3 +151,23 @@ def test_any_options_are_a_world_that_plays_or_our_error(options):
     assert WorldConfig(**config.model_dump(mode="json")) == config
     for _, rewards, *_ in play(forage_ma.parallel_env(config), 2):
         assert np.isfinite(list(rewards.values())).all()
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [(1, True), ("1.0", True), ("true", True), (0.0, False), ("0.25", 0.25), ("1e-1", 0.1)],
+)
+def test_team_reward_is_a_share_whose_ends_are_spelt_as_a_switch(given, kept):
+    share = WorldConfig(team_reward=given).team_reward
+    assert (share, type(share)) == (kept, type(kept))
+
+
+@pytest.mark.parametrize("share", [-0.1, 1.5, 2, "half", float("nan")])
+def test_a_team_reward_that_is_no_share_is_refused(share):
+    with pytest.raises(ConfigError, match="team_reward must be a share from 0 to 1"):
+        WorldConfig(team_reward=share)
+
+
+def test_more_ids_than_a_code_can_hold_are_refused():
+    with pytest.raises(ConfigError, match="n_agents must be from 1 to 32,767"):
+        WorldConfig(map="|".join(["." * 200] * 200), n_agents=32_768, observe=["id"])

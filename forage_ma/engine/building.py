@@ -51,9 +51,8 @@ def write_rules(rules: np.ndarray, config: WorldConfig) -> None:
     record["n_words"] = layout.n_words
     record["fresh_words"] = layout.n_words // (config.history + 1)
     record["ring_words"] = layout.n_neighbours // 8
-    record["sees_position"] = "position" in config.observe
-    record["sees_energy"] = "energy" in config.observe
-    record["sees_last_action"] = "last_action" in config.observe
+    for sense in "position", "energy", "last_action", "id":
+        record[f"sees_{sense}"] = sense in config.observe
     record["plain_view"] = layout.n_words == record["ring_words"] == 1 and not config.wrap
 
 

@@ -1,9 +1,10 @@
 """What a forager observes.
 
 The engine packs an observation into a *view* of 64-bit words, which learners use as keys. Each
-word of neighbours holds 8 cell codes, a byte each. If anything else is observed, one more word
-follows, with x + 1, y + 1, the energy level and the last action + 1 in 16 bits each. With
-`history`, the words of the earlier observations follow these, newest first.
+word of neighbours holds 8 cell codes, a byte each. If any of these is observed, the next word
+holds x + 1, y + 1, the energy level and the last action + 1, in 16 bits each. The id
+has a last word of its own. With `history`, the words of the earlier observations follow these,
+newest first.
 """
 
 from typing import NamedTuple
@@ -52,6 +53,8 @@ def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
             cell = shifted(s, s.cell[n], s.sight[8 * k + byte])
             packed |= np.uint64(s.grid[w, cell]) << np.uint64(8 * byte)
         return cell_codes(packed, rules.heavy_food)
+    if rules.sees_id and k == rules.fresh_words - 1:
+        return np.uint64(n - w * rules.n_agents) + ONE
     if k > rules.ring_words:
         return packed
     if rules.sees_position:
@@ -89,16 +92,17 @@ def _unpack(view_bytes: np.ndarray, places: np.ndarray, out: np.ndarray) -> None
 class Feature(NamedTuple):
     """One number of an observation, and where in a view it lies."""
 
-    name: str  # "neighbour", "x", "y", "energy" or "last_action"
+    name: str  # "neighbour", "x", "y", "energy", "last_action" or "id"
     size: int  # how many values it has
     word: int
     shift: int  # its lowest bit in that word
-    age: int  # 0, or how many steps ago it was observed
+    age: int = 0  # 0, or how many steps ago it was observed
 
 
 def _features(config: WorldConfig) -> list[Feature]:
     n_neighbours = len(rings(config.sight)) if "neighbours" in config.observe else 0
-    now = [("neighbour", 4 + config.heavy_food, n // 8, 8 * (n % 8)) for n in range(n_neighbours)]
+    codes = 4 + config.heavy_food
+    now = [Feature("neighbour", codes, n // 8, 8 * (n % 8)) for n in range(n_neighbours)]
     others = (
         ("position", "x", config.width),
         ("position", "y", config.height),
@@ -107,12 +111,14 @@ def _features(config: WorldConfig) -> list[Feature]:
     )
     for quarter, (sense, name, most) in enumerate(others):
         if sense in config.observe:
-            now.append((name, most + 1, n_neighbours // 8, 16 * quarter))
-    words = now[-1][2] + 1
+            now.append(Feature(name, most + 1, n_neighbours // 8, 16 * quarter))
+    if "id" in config.observe:
+        now.append(Feature("id", config.n_agents + 1, now[-1].word + 1 if now else 0, 0))
+    words = now[-1].word + 1
     return [
-        Feature(name, size, age * words + word, shift, age)
+        feature._replace(word=age * words + feature.word, age=age)
         for age in range(config.history + 1)
-        for name, size, word, shift in now
+        for feature in now
     ]
 
 

@@ -51,6 +51,7 @@ RULES = _record(
     ("fitness", np.float64, len(Outcome)),  # by outcome
     ("energy", np.int64, len(Outcome)),  # the change, by outcome
     ("fitness_dead", np.float64),
+    ("team_reward", np.float64),
     ("regrowth", np.float64, 9),  # by the foods around: the chance, as a share of the highest
     ("regrowth_gap", np.float64),  # 1 / log(1 - the highest chance)
     ("initial_energy", np.int64),
@@ -80,10 +81,10 @@ RULES = _record(
     ("drop_agents", np.bool_),
     ("end_on_food", np.bool_),
     ("energy_reward", np.bool_),
-    ("team_reward", np.bool_),
     ("sees_position", np.bool_),
     ("sees_energy", np.bool_),
     ("sees_last_action", np.bool_),
+    ("sees_id", np.bool_),
     ("plain_view", np.bool_),  # the 8 neighbours alone, on a flat map
     ("auto_reset", np.bool_),
     ("solo", np.bool_),  # the episode ends with forager 0's

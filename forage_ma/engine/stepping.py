@@ -38,13 +38,13 @@ def _report_moves(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) ->
 @primitive
 def _share_rewards(s: State, out: StepBuffers, w: Unsigned) -> None:
     first, end = slots(s, w)
-    total, players = 0.0, 0
+    share, total, players = s.rules[0].team_reward, 0.0, 0
     for n in range(first, end):
         total += out.rewards[n]
         players += s.outcome[n] != Outcome.NONE
     for n in range(first, end):
         if s.outcome[n] != Outcome.NONE:
-            out.rewards[n] = total / players
+            out.rewards[n] = (1 - share) * out.rewards[n] + share * (total / players)
 
 
 @primitive

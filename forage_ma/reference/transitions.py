@@ -7,7 +7,7 @@ import numpy as np
 from forage_ma.config import WorldConfig
 from forage_ma.engine import rules
 from forage_ma.engine.building import build, coordinates
-from forage_ma.engine.compiled import kernel
+from forage_ma.engine.compiled import Unsigned, kernel
 from forage_ma.engine.sensing import ObservationLayout, view_word
 from forage_ma.engine.state import MARGIN, Outcome, State, StepBuffers
 from forage_ma.engine.worlds import Worlds
@@ -76,13 +76,13 @@ def _try_moves(
 
 
 @kernel
-def _look_around(s: State, cells: np.ndarray, views: np.ndarray) -> None:
+def _look_around(s: State, n: Unsigned, cells: np.ndarray, views: np.ndarray) -> None:
     zero = np.uint64(0)
     for state, cell in enumerate(cells):
-        rules.place(s, zero, zero, cell)
+        rules.place(s, zero, n, cell)
         for k in range(s.rules[0].n_words):
-            views[state, k] = view_word(s, zero, zero, k)
-        rules.remove(s, zero, zero)
+            views[state, k] = view_word(s, zero, n, k)
+        rules.remove(s, zero, n)
 
 
 @kernel
@@ -100,11 +100,13 @@ def _empty_world(config: WorldConfig) -> tuple[State, np.ndarray]:
     return s, np.flatnonzero(s.terrain[0] != MARGIN).astype(np.uint32)
 
 
-def lone_views(config: WorldConfig) -> np.ndarray:
+def lone_views(config: WorldConfig, forager: int = 0) -> np.ndarray:
     """What a fresh forager sees alone on each cell of the map: (height * width, words)."""
+    if not 0 <= forager < config.n_agents:
+        raise ConfigError(f"forager must be from 0 to {config.n_agents - 1}, not {forager}")
     s, cells = _empty_world(config)
     views = np.zeros((len(cells), ObservationLayout(config).n_words), np.uint64)
-    _look_around(s, cells, views)
+    _look_around(s, np.uint64(forager), cells, views)
     return views
 
 

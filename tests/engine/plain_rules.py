@@ -96,8 +96,8 @@ class PlainWorld:
             moves |= {i: self.pay(i, "heavy" if enough else "lone") for i in crew}
         moves |= {i: self.move(i, config.moves[actions[i]]) for i in order if i not in moves}
         rewards = {i: move[1 if config.reward == "fitness" else 2] for i, move in moves.items()}
-        if config.team_reward:
-            rewards = dict.fromkeys(rewards, sum(rewards.values()) / len(rewards))
+        share, mean = config.team_reward, sum(rewards.values()) / len(rewards)
+        rewards = {i: (1 - share) * own + share * mean for i, own in rewards.items()}
         return {forager: (*moves[forager][:2], rewards[forager]) for forager in moves}
 
     def regrow(self, food, heavy=frozenset()):
@@ -158,6 +158,8 @@ class PlainWorld:
         if "last_action" in config.observe:
             action = self.last_action[forager]
             features += [(0 if action is None else action + 1, len(config.moves) + 1)]
+        if "id" in config.observe:
+            features += [(forager + 1, config.n_agents + 1)]
         return features
 
     def observation(self, forager):

@@ -18,7 +18,7 @@ STARVING = {
 STARVING_ACTIONS = [3, 3, 0]
 STARVING_REWARDS = [[-3, -13], [-2, -2, -12], [-1, -1, -1, -1, -1, -11]]
 
-_SWITCHES = ("wrap", "static_food", "drop_agents", "soft_obstacles", "graze", "team_reward")
+_SWITCHES = ("wrap", "static_food", "drop_agents", "soft_obstacles", "graze")
 _OUTCOMES = ("nomove", "blocked", "staffed", "moved", "food")
 
 
@@ -59,7 +59,7 @@ def worlds(draw):
     room = (cells == ".").sum() - (options.get("n_agents") or len(options["start_positions"]))
     if room > 0 and random.random() < 0.3:
         options["random_food"] = random.integers(1, room + 1)
-    senses = st.sampled_from(["neighbours", "position", "energy", "last_action"])
+    senses = st.sampled_from(["neighbours", "position", "energy", "last_action", "id"])
     return WorldConfig(
         maps=["|".join(map("".join, text)) for text in texts],
         moves=moves,
@@ -72,6 +72,7 @@ def worlds(draw):
         initial_energy=random.integers(1, 30),
         reward=draw(st.sampled_from(["fitness", "energy"])),
         observe=draw(st.just(["neighbours"]) | st.lists(senses, min_size=1, max_size=4)),
+        team_reward=draw(st.sampled_from([False, True, 0.25])),
         history=random.choice([0, 0, 0, 1, 3]),
         sight=draw(st.sampled_from([1, 1, 2, 3])),
         **options,

@@ -162,7 +162,7 @@ class RunPolicy:
         actor, number = self._actor, self._number(forager_name(forager))
         if not isinstance(actor, MemorylessActor):
             raise ConfigError(f"{self.label} has a memory, so no cell has one action or value")
-        views, parts = lone_views(world), []
+        views, parts = lone_views(world, forager if "id" in world.observe else 0), []
         for start in range(0, len(views), _CELLS_AT_ONCE):
             seen = self._decoded(views[start : start + _CELLS_AT_ONCE])
             foragers = np.full(len(seen), number)
@@ -188,8 +188,7 @@ class RunPolicy:
 
     def check_fit(self, world: WorldConfig, n_seats: int) -> None:
         """Raise `ConfigError` unless it can play the first `n_seats` foragers of `world`."""
-        trained = self.world.model_copy(update={"n_agents": self._n_policies})
-        check_fit(f"the policy {self.label} does not fit", trained, self.sharing, world, n_seats)
+        check_fit(f"the policy {self.label} does not fit", self.world, self.sharing, world, n_seats)
 
     def co_players(self) -> Player | None:
         """`others`, ready to play."""

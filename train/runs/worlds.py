@@ -57,6 +57,10 @@ def check_fit(
             f"{opening}: it observes positions on a map of {trained.width}×{trained.height} "
             f"cells, not {world.width}×{world.height}"
         )
+    if "id" in world.observe and world.n_agents != trained.n_agents:
+        raise ConfigError(
+            f"{opening}: it observes its id among {trained.n_agents} foragers, not {world.n_agents}"
+        )
     if sharing == "independent" and n_seats > trained.n_agents:
         raise ConfigError(
             f"{opening}: it is independent, one each for {trained.n_agents} foragers, so "

@@ -29,7 +29,7 @@ _PAIRS_AT_ONCE = 2_000_000  # views times classifiers
 _RULES_SHOWN = 20
 _COMPASS = ("stay", "N", "NE", "E", "SE", "S", "SW", "W", "NW")
 _CELLS = {"000": "free", "010": "obstacle", "011": "food", "001": "forager", "110": "heavy food"}
-_NUMBERS = {"x": "x+1", "y": "y+1", "energy": "energy", "last_action": "action+1"}
+_NUMBERS = {"x": "x+1", "y": "y+1", "energy": "energy", "last_action": "action+1", "id": "id+1"}
 
 
 def _share(default: float, description: str) -> Any:
