@@ -101,7 +101,8 @@ def main(arguments: Arguments) -> None:
 
     title += ", greedy play" * flags.greedy
     print(f"Cross-play in {title}: {len(pairings):,} pairings of {episodes:,} episodes", flush=True)
-    with writing(out / TABLE) as file:  # Opened first, so that a bad --out wastes no play.
+    # The file is opened first, so that a bad --out wastes no play.
+    with writing(out / TABLE, replace=False) as file:
         progress = Countdown("Playing")
         returns = returns_of(pairings, players, world, episodes, flags.greedy, test.seed, progress)
         file.write(crossplay_csv(returns).encode())

@@ -29,10 +29,13 @@ def main(arguments: Arguments) -> None:
     add("--json", action="store_true", help="Print all the scores as JSON.")
     add("--record", type=Path, metavar="FILE.npz", help="Save the episodes, and score nothing.")
     parser.add_argument("--greedy", action="store_true", help="Record greedy play, not sampled.")
+    parser.add_argument("--states", action="store_true", help="Record the global state too.")
     parser.add_world(None)
     flags = parser.read(arguments)
     if flags.greedy and not flags.record:
         parser.error("--greedy goes with --record: a test shows both kinds of play")
+    if flags.states and not flags.record:
+        parser.error("--states goes with --record: a test saves nothing")
     if flags.training_world and flags.scenario:
         parser.error("give --training-world or --scenario, not both")
     policy = load_policy(flags.run)
@@ -42,7 +45,8 @@ def main(arguments: Arguments) -> None:
     if flags.record:
         seating = seating_of(policy, world, player_of(flags.others), flags.seats)
         test = RunOptions(eval_episodes=episodes, seed=flags.seed)
-        arrays = record(flags.record, seating, world, test, flags.greedy, Countdown("Recording"))
+        progress = Countdown("Recording")
+        arrays = record(flags.record, seating, world, test, flags.greedy, progress, flags.states)
         _describe(flags.record, arrays)
         return
     scores = score(

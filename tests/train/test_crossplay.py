@@ -59,6 +59,19 @@ def test_the_commons_is_a_dilemma(tmp_path, capsys):
     assert (tmp_path / "schelling.png").exists()
 
 
+def test_of_two_commands_with_one_out_the_first_to_finish_is_kept(tmp_path, monkeypatch, capsys):
+    flags = "random steward --scenario commons --world.max-cycles 2 --episodes 2 --out"
+
+    def overtaken(returns):
+        (tmp_path / "crossplay.csv").write_text("theirs")
+        return "ours"
+
+    monkeypatch.setattr(crossplay, "crossplay_csv", overtaken)
+    assert crossplay.main([*flags.split(), str(tmp_path)]) != 0
+    assert "exists" in capsys.readouterr().err
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
+
+
 def test_runs_that_differ_in_more_than_seeds_go_by_their_folders(runs, tmp_path):
     def names(*folders):
         return list(named_players([str(runs / folder) for folder in folders]))

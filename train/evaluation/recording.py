@@ -28,13 +28,15 @@ def record(
     test: RunOptions,
     greedy: bool = False,
     progress: Progress | None = None,
+    states: bool = False,
 ) -> Arrays:
     """Play the episodes of a test to their ends, and save them in a new file."""
     episodes = test.eval_episodes or default_eval_episodes(world)
-    layout = _layout(world, episodes)
+    layout = _layout(world, episodes, states)
     n_bytes = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
     what = f"{episodes:,} episodes of up to {world.max_cycles:,} steps"
-    _check_new(path)
+    if path.exists():
+        raise ConfigError(f"{path} exists already, and a recording overwrites nothing")
     # The arrays have room for the longest episodes possible, so nothing fails halfway.
     with memory_for(what, n_bytes, _ADVICE):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +48,7 @@ def record(
         by_step: dict[str, np.ndarray] = {
             name: np.zeros(shape, kind) for name, (shape, kind) in layout.items()
         }
-    with writing(path) as file:
+    with writing(path, replace=False) as file:
         _play(by_step, seating, world, test.seed, greedy, progress)
         arrays = _trimmed(by_step) | {
             "seeds": np.uint64(episode_seed(0, test.seed)) + np.arange(episodes, dtype=np.uint64),
@@ -54,23 +56,19 @@ def record(
             "players": np.array([getattr(each, "label", str(each)) for each in seating.players]),
             "greedy": greedy & (np.arange(world.n_agents) < seating.scored),
         }
-        np.savez(file, allow_pickle=False, **arrays)
-        _check_new(path)
+        np.savez(file, **arrays)  # type: ignore[arg-type]
     return arrays
 
 
-def _check_new(path: Path) -> None:
-    if path.exists():
-        raise ConfigError(f"{path} exists already, and a recording overwrites nothing")
-
-
-def _layout(world: WorldConfig, episodes: int) -> dict[str, tuple[tuple[int, ...], type]]:
-    """Shapes and types. The step comes first, so that steps never played cost no memory."""
+def _layout(world: WorldConfig, episodes: int, states: bool) -> dict[str, tuple[tuple, type]]:
+    """Each array's shape and type. The step comes first, so that unplayed steps cost no memory."""
     worlds = Worlds(world)
     worlds.reset(0)
     seen, moves = worlds.observations(), (world.max_cycles, episodes, world.n_agents)
+    moments = world.max_cycles + 1, episodes
     return {
-        "observations": ((world.max_cycles + 1, episodes, *seen.shape[1:]), seen.dtype.type),
+        **({"states": ((*moments, *worlds.state_space().shape), np.float32)} if states else {}),
+        "observations": ((*moments, *seen.shape[1:]), seen.dtype.type),
         "actions": (moves, np.uint8),
         "probabilities": (moves, np.float32),
         "rewards": (moves, worlds.rewards.dtype.type),
@@ -86,7 +84,7 @@ def _play(
     greedy: bool,
     progress: Progress | None,
 ) -> None:
-    """In the batches of a test, so that the players draw as they do there."""
+    """Fill the arrays. The batches are those of a test, so the players draw as they do there."""
     episodes, at_once = by_step["alive"].shape[1], worlds_at_once(seating, world)
     for first in range(0, episodes, at_once):
         out = {name: array[:, first : first + at_once] for name, array in by_step.items()}
@@ -95,6 +93,8 @@ def _play(
         lineup, layout = Lineup(worlds, *seating), worlds.layout
         lineup.begin(episode_seed(first, seed))
         out["observations"][0] = worlds.observations()
+        if "states" in out:
+            out["states"][0] = worlds.global_states()
         for t in range(world.max_cycles):
             if not worlds.alive.any():
                 break
@@ -107,6 +107,8 @@ def _play(
             views = worlds.final_views
             seen = layout.to_one_hot(views, alive) if world.one_hot else layout.codes(views)
             out["observations"][t + 1] = seen
+            if "states" in out:
+                out["states"][t + 1] = worlds.global_states() * alive.any(axis=1, keepdims=True)
             for name in "rewards", "terminated", "truncated":
                 out[name][t] = getattr(worlds, name)
             if progress:

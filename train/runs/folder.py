@@ -88,15 +88,20 @@ def new_folder(parent: Path, name: str) -> Path:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that replaces `path` once it is complete and on the disk."""
-    draft = path.with_name(f".{path.name}{_UNFINISHED}")
+def writing(path: Path, replace: bool = True) -> Iterator[IO[bytes]]:
+    """A file that becomes `path` once it is complete and on the disk.
+
+    Without `replace`, several commands may race for the path, and only the first to finish gets it.
+    """
+    draft = path.with_name(f".{path.name}{'' if replace else os.urandom(4).hex()}{_UNFINISHED}")
     try:
         draft.unlink(missing_ok=True)
         with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not replace:
+            path.touch(exist_ok=False)
         draft.replace(path)
     except OSError as error:
         raise RunError(

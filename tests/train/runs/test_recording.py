@@ -10,6 +10,7 @@ import pytest
 import forage_ma
 import train
 from forage_ma.actors import ActorError
+from forage_ma.errors import ForageError
 from tests.train.trained import command
 from train import evaluate
 from train.evaluation import episodes as evaluation
@@ -48,18 +49,21 @@ def replayed(saved):
     env = forage_ma.parallel_env(forage_ma.WorldConfig(**json.loads(str(saved["world"]))))
     results = "rewards", "terminated", "truncated"
     found = {name: np.zeros_like(saved[name]) for name in ("observations", "alive", *results)}
+    states = np.zeros((*saved["observations"].shape[:2], *env.state_space.shape), np.float32)
     for e, seed in enumerate(saved["seeds"].tolist()):
         found["observations"][e, 0] = list(env.reset(seed=seed)[0].values())
+        states[e, 0] = env.state()
         for t in range(saved["lengths"][e]):
             living = [env.possible_agents.index(name) for name in env.agents]
             actions = dict(zip(env.agents, saved["actions"][e, t, living], strict=True))
             seen, *given, _ = env.step(actions)
             found["alive"][e, t, living] = True
             found["observations"][e, t + 1, living] = list(seen.values())
+            states[e, t + 1] = env.state()
             for name, values in zip(results, given, strict=True):
                 found[name][e, t, living] = list(values.values())
         assert not env.agents
-    return found
+    return found | ({"states": states} if "states" in saved else {})
 
 
 @pytest.mark.parametrize(
@@ -74,6 +78,33 @@ def test_replaying_the_actions_gives_the_same_arrays(run, tmp_path, flags, monke
         np.testing.assert_array_equal(saved[name], array, name)
     np.testing.assert_array_equal(saved["probabilities"] > 0, saved["alive"])
     assert not saved["actions"][~saved["alive"]].any()
+
+
+def test_states_are_saved_only_on_request_and_end_with_their_episode(run, tmp_path):
+    flags = f"--episodes 6 {HUNGRY} --world.energy-food 0 --world.max-cycles 30"
+    plain, saved = (recorded(run, tmp_path / f"{n}.npz", flags + " --states" * n) for n in range(2))
+    assert saved["lengths"].min() < saved["lengths"].max()
+    np.testing.assert_array_equal(saved["states"], replayed(saved)["states"])
+    assert saved.keys() - plain.keys() == {"states"}
+
+
+def test_no_option_of_savez_is_passed_which_numpy_2_0_would_save_as_an_array(tmp_path, monkeypatch):
+    names = []
+    monkeypatch.setattr(np, "savez", lambda _, **arrays: names.extend(arrays))
+    world = forage_ma.parallel_env("regrow", max_cycles=2).config
+    assert list(direct(tmp_path, "random", world, 1)) == names
+
+
+def test_of_two_recordings_to_one_path_the_first_to_finish_is_kept(tmp_path):
+    world, path = forage_ma.parallel_env("regrow", max_cycles=2).config, tmp_path / "direct.npz"
+
+    def overtake(_):
+        if not path.exists():
+            direct(tmp_path, "random", world, 3)
+
+    with pytest.raises(ForageError, match="exists"):
+        record(path, seating_of("random", world), world, RunOptions(), progress=overtake)
+    assert list(tmp_path.iterdir()) == [path] and len(np.load(path)["seeds"]) == 3
 
 
 def test_short_episodes_are_padded_to_the_longest(tmp_path):
@@ -101,7 +132,7 @@ def test_they_are_the_episodes_of_the_test_with_the_policys_probabilities(run, t
 
 
 def gru(world):
-    rng, inputs = np.random.default_rng(0), Features(world).one_hot_size + 10
+    rng, inputs = np.random.default_rng(0), Features(world).n_indicators + 10
     shapes = {"gru.weight_ih": (inputs, 12), "gru.weight_hh": (4, 12)}
     shapes |= {"actor.0.weight": (9, 4), "actor.0.bias": (9,)}
     arrays = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
@@ -156,6 +187,7 @@ def test_probabilities_of_a_wrong_shape_are_an_error(tmp_path):
         ("--record a.npz --episodes 0", "episodes"),
         ("--record a.npz --json", "not allowed with"),
         ("--greedy", "goes with --record"),
+        ("--states", "goes with --record"),
     ],
 )
 def test_refusals_come_first_and_touch_nothing(run, tmp_path, monkeypatch, capsys, flags, message):
