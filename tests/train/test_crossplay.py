@@ -117,6 +117,9 @@ def test_a_loss_is_claimed_only_beyond_its_interval(strangers, words):
         ([3, 4, 6], [2, 5, 8], "all play good (greed)"),
         ([2, 4, 6], [2.2, 4.2, 6.2], "no dilemma: in neither case"),
         ([0, 1, 2.2], [2, 5, 8], "no dilemma: neither way"),
+        ([0, 5], [1, 7], "play bad whatever the others do"),
+        ([9, 5], [1, 7], "not clearly worse off if the others all play bad. It then gets 9."),
+        ([0, 5], [1, 12], "no dilemma: the two do not clearly earn more in all"),
     ],
 )
 def test_a_dilemma_is_recognised_whichever_way_comes_first(good, bad, words):

@@ -72,6 +72,19 @@ def test_an_options_finding_counts_the_cases_and_claims_nothing_for_an_idle_opti
     }
 
 
+def test_values_that_move_the_references_are_not_ranked_and_their_returns_are_given():
+    runs = seeds("a", 1500.5, scale=(0, 3000), world={"n_agents": 2})
+    runs += seeds("a", 890.5, scale=(-100, 900), world={"n_agents": 16})
+    assert effects(Comparison(runs)) == {
+        "n_agents": "Its values are not ranked, because the reference foragers' results change "
+        "with it too, so the scores have no common scale. The return of a is 1,505 (…) at 2 and "
+        "895 (…) at 16."
+    }
+    ablation = next(ablations(Comparison(runs)))
+    axes = charts.ablation_figure(ablation, looks({"a": "a"})).axes[0]
+    assert (axes.get_ylabel(), list(axes.lines[0].get_ydata())) == ("return", [1505, 895])
+
+
 def test_options_that_change_together_share_a_finding_that_names_their_learner():
     runs = seeds("b", 0, learner={"alpha": 0.5})
     for alpha in 0.1, 0.3:

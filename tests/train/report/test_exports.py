@@ -61,8 +61,9 @@ def test_marl_eval_has_training_at_even_steps_and_then_the_test():
         "ab x=2": ["run_1", "run_2"],
     }
     run = task["ab x=1"]["run_1"]
-    assert list(run) == [*(f"step_{n}" for n in range(1, 11)), "absolute_metrics"]
-    assert run["step_4"] == {"step_count": 400, "return": [30], "food": [3], "success_rate": [1]}
+    assert list(run) == [*(f"step_{n}" for n in range(1, 12)), "absolute_metrics"]
+    assert run["step_5"] == {"step_count": 400, "return": [30], "food": [3], "success_rate": [1]}
+    assert run["step_1"] == {"step_count": 0, "return": [0], "food": [0], "success_rate": [1]}
     assert run["absolute_metrics"] == {"return": [90], "food": [0.2], "success_rate": [0.2]}
 
 
@@ -82,8 +83,8 @@ def test_marl_eval_has_the_same_steps_for_all_and_none_outside_what_was_logged()
         for name, runs in learners.items()
     }
     assert steps == {
-        ("regrow", "a"): [450, 900, None],
-        ("regrow", "b"): [450, 900, None],
-        ("crowd", "a"): [500, 1000, None],
+        ("regrow", "a"): [0, 450, 900, None],
+        ("regrow", "b"): [0, 450, 900, None],
+        ("crowd", "a"): [0, 500, 1000, None],
     }
     assert tasks(unlogged) == {}

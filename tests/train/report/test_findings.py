@@ -6,6 +6,7 @@ import pytest
 
 from tests.train.comparing import record, seeds
 from train.report.analysis.comparison import Comparison
+from train.report.pages import tables
 from train.report.pages.findings import findings
 
 
@@ -60,15 +61,63 @@ def test_nobody_leads_on_unequal_terms():
     assert text.startswith("On unequal terms, so no fair contest: a, 1,000 steps comes first")
 
 
-def test_the_best_of_the_useless_is_not_passed_off_as_good():
-    assert "ahead of b, and is not clearly better than random." in said(
-        seeds("a", -4), seeds("b", -50)
+@pytest.mark.parametrize(("low", "size"), [(0, 1), (-5e6, 1e4), (3, 1e-6), (-200, 1)])
+@pytest.mark.parametrize(
+    ("earned", "words"),
+    [(-70, "is worse than"), (-4.5, "cannot be told apart from"), (20, None)],
+)
+def test_the_best_is_set_against_random_at_every_sign_and_scale(low, size, earned, words):
+    def runs(label, earned):
+        scale = low, low + 100 * size
+        return [record(label, n, low + (earned + n) * size, scale=scale) for n in range(10)]
+
+    text = said(runs("a", earned), runs("b", -200))
+    assert f"ahead of b{f'; a {words} random' * bool(words)}. It trains" in text
+
+
+def test_one_bad_run_is_not_passed_off_as_good():
+    assert said(seeds("a", -67, 1)).startswith(
+        "With only 1 seed, this may be luck: a has a score of -0.67; it is worse than random."
     )
+
+
+def test_a_rounding_error_is_no_lead():
+    a, b = ([record(x, n, 10) for n in range(count)] for x, count in (("a", 10), ("b", 8)))
+    assert "cannot be told apart" in said(a, b)
+
+
+def racers(label, steps, survival=1, **more):
+    """Runs that all find the food, as random does in 19.6 steps."""
+    runs = [record(label, n, 1000, "animat", (1000, 1000), **more) for n in range(10)]
+    for n, run in enumerate(runs):
+        run.scores["sampled"] |= {"steps": steps + (n - 4.5) / 100, "survival": survival}
+        run.scores["random"]["steps"], run.scores["nearest_food"]["steps"] = 19.6, 1.7
+    return timed(runs, 0)
+
+
+def test_where_returns_say_only_that_food_was_found_the_steps_decide():
+    assert said(racers("b", 30), racers("a", 1.9)) == (
+        "a leads with 1.90 (…) steps to food, 28.10 steps (…) ahead of b; a is better than random, "
+        "which takes 19.60."
+    )
+    assert "it is worse than random, which takes 19.60" in said(racers("b", 30))
+    comparison = Comparison(racers("b", 30) + racers("a", 1.9))
+    table, world = tables.headline_table(comparison), comparison.worlds[0]
+    assert (table.rows[0][1][:10], table.bold, comparison.warnings) == ("1.90 steps", {(0, 1)}, [])
+    assert tables.improvement_table(world).rows == [["a", "1.00 (100 of 100 pairs)"]]
+
+
+@pytest.mark.parametrize("unlike", [{"survival": 0.5}, {"world": {"fitness_moved": -1}}])
+def test_steps_do_not_decide_if_foragers_starve_or_moves_have_a_price(unlike):
+    assert "a has a return of" in said(racers("a", 1.9, **unlike))
 
 
 def test_without_a_scale_returns_are_compared_and_unstated_seconds_are_left_out():
     runs = seeds("a", 70, scale=(7, 7)) + seeds("b", 10, scale=(7, 7))
-    assert said(timed(runs, 0)) == "a leads with a return of 74.50 (…), 60.00 (…) ahead of b."
+    assert said(timed(runs, 0)) == (
+        "a leads with a return of 74.50 (…), 60.00 (…) ahead of b; a is better than random, which "
+        "earns 7.00."
+    )
 
 
 def test_a_small_lead_has_the_decimals_that_show_it():

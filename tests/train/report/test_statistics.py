@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from train.report.analysis.statistics import improvement, iqm, lead
+from train.report.analysis.statistics import Estimate, Verdict, improvement, iqm, lead, verdict
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 7, 10, 25])
@@ -59,3 +59,18 @@ def test_the_probability_of_improvement_is_mann_and_whitneys_with_ties_as_half()
 def test_runs_meet_only_those_of_their_own_world():
     ours, theirs = [np.full(3, 1.0), np.full(3, 101.0)], [np.full(3, 0.0), np.full(3, 100.0)]
     assert improvement(ours, theirs) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("size", [1e-12, 1, -1, 1e12])
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (0.01, 2, Verdict.BETTER),
+        (-2, -0.01, Verdict.WORSE),
+        *((*ends, Verdict.NOT_TOLD_APART) for ends in [(-1, 1), (0, 1), (-1, 0), (0, 0)]),
+        *((end, end, Verdict.NOT_TOLD_APART) for end in (1e-15, -1e-15, np.nan)),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval_on_one_side(size, low, high, expected):
+    gain = Estimate(*abs(size) * np.array([(low + high) / 2, low, high]))
+    assert verdict(gain, size) is expected

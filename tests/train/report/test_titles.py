@@ -55,7 +55,7 @@ def test_a_shaped_reward_is_ranked_on_the_true_one_and_the_gap_is_paired_by_seed
         tested = seeds("a", earned, **worlds)
         runs += [replace(x, training=y.scores) for x, y in zip(tested, trained, strict=True)]
     comparison = Comparison(runs)
-    assert comparison.one_test
+    assert comparison.everything.one_test
     assert [row[3] for row in tables.gap_table(comparison).rows] == [
         "0.20 (0.20 to 0.20)",
         "0.60 (0.60 to 0.60)",
@@ -81,5 +81,5 @@ def test_a_users_curve_needs_only_steps_and_returns(tmp_path):
     np.testing.assert_equal(run.curve[[0, 2]], list(curve.values()))
     (task,) = json.loads(marl_eval_json(Comparison([run])))["forage_ma"].values()
     evaluations = task["mine (sharing not stated)"]["run_1"]
-    assert evaluations["step_2"] == {"step_count": 20, "return": [3]}
+    assert evaluations["step_3"] == {"step_count": 20, "return": [3]}
     assert list(evaluations["absolute_metrics"]) == ["return"]

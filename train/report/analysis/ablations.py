@@ -26,6 +26,21 @@ class Ablation(NamedTuple):
     values: list[str]
     lines: dict[str, Line]  # by what tells each from the others
 
+    @property
+    def rankings(self) -> list[Ranking]:
+        return [line.ranking for line in self.lines.values()]
+
+    @property
+    def one_scale(self) -> bool:
+        """Whether the values of each line may be ranked."""
+        return all(ranking.one_scale for ranking in self.rankings)
+
+    @property
+    def measure(self) -> str:
+        """What its figure shows: the measure that ranks every line, or else the plain return."""
+        measures = {ranking.measure for ranking in self.rankings}
+        return measures.pop() if self.one_scale and len(measures) == 1 else "return"
+
 
 class _Point(NamedTuple):
     world: Ranking
@@ -41,7 +56,6 @@ def ablations(comparison: Comparison) -> Iterator[Ablation]:
         _Point(world, entry, world.swept | entry.swept)
         for world in comparison.worlds
         for entry in world.entries
-        if world.scaled
     ]
     seen = []
     for option in comparison.swept:

@@ -57,11 +57,6 @@ class Comparison:
                 "from so few runs are too narrow, and one run gives none."
             )
 
-    @property
-    def one_test(self) -> bool:
-        """Whether all the runs were tested in the same world, wherever they trained."""
-        return len({(run.settings.tested_in, run.others) for run in self.everything.runs}) == 1
-
     def _worlds(self, worlds: list[list[Record]]) -> Iterator[Ranking]:
         """The variants of one scenario, in the order of the options that tell them apart."""
         titled = zip(titles([runs[0] for runs in worlds], self.maps), worlds, strict=True)
@@ -129,7 +124,7 @@ def _overall(worlds: list[Ranking]) -> Ranking | None:
     scenarios = {world.runs[0].settings.scenario for world in worlds}
     if not 1 < len(worlds) == len(scenarios) or len(designs) > 1:
         return None
-    if not all(world.scaled and not _narrow(world) for world in worlds):
+    if not all(world.measure == "score" and not _narrow(world) for world in worlds):
         return None
     learners = grouped((entry for world in worlds for entry in world.entries), lambda e: e.label)
     if not all(_alike([entry.runs[0] for entry in same]) for same in learners):
@@ -174,13 +169,10 @@ def _doubts(world: Ranking) -> Iterator[str]:
         )
     if any(len({run.scores["random"]["return"] for run in same}) > 1 for same in tests):
         yield "the runs disagree on what random earns, so different versions may have made them."
-    if not world.scaled:
+    if world.measure == "return":
         yield f"{world.best_reference} earns no more than random, so there is no scale for a score."
-    elif _narrow(world):
-        yield (
-            f"random earns nearly as much as {world.best_reference}, so scores say little here. "
-            "Look at the steps per episode."
-        )
+    elif world.measure == "score" and _narrow(world):
+        yield f"random earns nearly as much as {world.best_reference}, so scores say little here."
 
 
 def _overlap(runs: list[Record]) -> Iterator[str]:

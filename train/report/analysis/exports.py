@@ -79,14 +79,15 @@ def marl_eval_json(comparison: Comparison) -> str:
             if all(run.curve.size for run in entry.runs):
                 tasks.setdefault(_no_comma(world.title), {})[_no_comma(entry.label)] = entry.runs
     spans = {task: _logged_by_all([*chain(*learners.values())]) for task, learners in tasks.items()}
-    # Every task has as many evaluations, and none comes before a run's first logged episode.
+    # marl-eval needs as many intervals in every task, and draws the first point at step 0. No
+    # other point comes before a run's first logged episode.
     count = min([_MOST_EVALUATIONS, *(max(last // first, 1) for first, last in spans.values())])
     # marl-eval needs the same metrics in every run.
     curves = [run.curve for learners in tasks.values() for run in chain(*learners.values())]
     metrics = [m for m in _METRICS if all(np.isfinite(c[CURVE.index(m)]).all() for c in curves)]
     layout = {}
     for task, learners in tasks.items():
-        steps = [spans[task][1] * n // count for n in range(1, count + 1)]
+        steps = [spans[task][1] * n // count for n in range(count + 1)]
         layout[task] = {
             label: {f"run_{n}": _evaluations(run, steps, metrics) for n, run in enumerate(runs, 1)}
             for label, runs in sorted(learners.items())

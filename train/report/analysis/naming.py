@@ -98,7 +98,7 @@ def listed(names: Sequence[str], joint: str = "and", most: int = 3) -> str:
     """The names as a sentence has them, and of many only the first few."""
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
-    comma = "; " if any("," in name for name in names) else ", "
+    comma = "; " if any(", " in name for name in names) else ", "
     return f" {joint} ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
 
 

@@ -10,12 +10,25 @@ import numpy as np
 
 from train.report.analysis.naming import counted
 from train.report.analysis.records import Record
-from train.report.analysis.statistics import Estimate, improvement, iqm, lead
+from train.report.analysis.statistics import (
+    ROUNDING,
+    Estimate,
+    Verdict,
+    improvement,
+    iqm,
+    lead,
+    verdict,
+)
 
 ENOUGH_SEEDS = 10
 # Three runs of a learner all beat three more of the same learner, or lose, one time in ten.
 FEWEST_SEEDS = 4
 MOST_SHOWN = 12  # lines in a chart, and replays of a world
+
+
+def _sign(measure: str) -> int:
+    """Fewer steps to food are better, and more of anything else."""
+    return -1 if measure == "steps" else 1
 
 
 @dataclass(eq=False)
@@ -80,15 +93,27 @@ class Entry:
         return self._estimates[measure, play]
 
     def lead(self, other: "Entry", measure: str) -> Estimate:
+        """How much better its IQM is than the other's."""
         if (measure, other) not in self._estimates:
-            self._estimates[measure, other] = lead(self.values(measure), other.values(measure))
+            self._estimates[measure, other] = lead(self._merits(measure), other._merits(measure))
         return self._estimates[measure, other]
 
     def clearly_ahead(self, other: "Entry", measure: str) -> bool:
-        return min(self.seeds, other.seeds) >= FEWEST_SEEDS and self.lead(other, measure).low > 0
+        if min(self.seeds, other.seeds) < FEWEST_SEEDS:
+            return False
+        return verdict(self.lead(other, measure), self.iqm(measure).value) is Verdict.BETTER
 
-    def beats(self, other: "Entry") -> Estimate:
-        return improvement(self.values("return"), other.values("return"))
+    def lead_over(self, level: float, measure: str) -> Estimate:
+        """How much better its IQM is than a fixed level. A single run stands for its interval."""
+        estimate = self.iqm(measure)
+        value, *ends = _sign(measure) * (np.nan_to_num(estimate, nan=estimate.value) - level)
+        return Estimate(value, *sorted(ends))
+
+    def beats(self, other: "Entry", measure: str) -> Estimate:
+        return improvement(self._merits(measure), other._merits(measure))
+
+    def _merits(self, measure: str) -> list[np.ndarray]:
+        return [_sign(measure) * values for values in self.values(measure)]
 
 
 @dataclass
@@ -103,7 +128,8 @@ class Ranking:
     def ranked(self) -> Self:
         """With the best first."""
         measure = self.measure
-        return replace(self, entries=sorted(self.entries, key=lambda e: -e.iqm(measure).value))
+        entries = sorted(self.entries, key=lambda e: -_sign(measure) * e.iqm(measure).value)
+        return replace(self, entries=entries)
 
     @property
     def in_training(self) -> "Ranking":
@@ -117,10 +143,29 @@ class Ranking:
     def scaled(self) -> bool:
         return all(math.isfinite(run.scores["sampled"]["score"]) for run in self.runs)
 
-    @property
+    @cached_property
     def measure(self) -> str:
         """What learners are ranked by."""
+        if all(run.races_to_food for run in self.runs):
+            return "steps"
         return "score" if self.scaled else "return"
+
+    @property
+    def headline(self) -> str:
+        """The measure that tables show first. Without a scale, a score is shown as a dash."""
+        return "steps" if self.measure == "steps" else "score"
+
+    @property
+    def one_scale(self) -> bool:
+        """Whether all were tested in one world, or in worlds where the references do the same."""
+        raw = "steps" if self.measure == "steps" else "return"
+        scales = [Ranking("", [entry]).scale(raw) for entry in self.entries]
+        return self.one_test or np.allclose(scales, scales[0], ROUNDING, 0)
+
+    @property
+    def one_test(self) -> bool:
+        """Whether all the runs were tested in the same world, wherever they trained."""
+        return len({(run.settings.tested_in, run.others) for run in self.runs}) == 1
 
     @property
     def leaders(self) -> list[Entry]:

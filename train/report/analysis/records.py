@@ -70,6 +70,15 @@ class Record:
         return best_reference({name: self.scores[name] for name in self.references})
 
     @property
+    def races_to_food(self) -> bool:
+        """Whether the return says only that food was found, and the steps say how soon."""
+        world = self.settings.tested_in
+        costs = world.fitness_moved, world.fitness_blocked, world.fitness_nomove
+        only_food_pays = world.reward == "fitness" and world.fitness_food > 0 and not any(costs)
+        # Starving ends an episode early too, and must not pass for speed.
+        return world.end_on_food and only_food_pays and self.scores["sampled"]["survival"] == 1
+
+    @property
     def others(self) -> str | None:
         """The co-players, if the run trained and tested one forager among them."""
         among = self.sharing == "single" and self.settings.world.n_agents > 1

@@ -4,6 +4,7 @@ A stratum is one learner's runs in one world. Each is resampled on its own.
 """
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import stats
 
 RESAMPLES = 10_000
 _NUMBERS_AT_ONCE = 4_000_000
+ROUNDING = 1e-9  # Numbers that differ by less than this share of their size are the same.
 
 Strata = Sequence[np.ndarray]  # each (..., runs)
 
@@ -21,6 +23,22 @@ class Estimate(NamedTuple):
     value: Any
     low: Any
     high: Any
+
+
+class Verdict(Enum):
+    WORSE = "is worse than"
+    NOT_TOLD_APART = "cannot be told apart from"
+    BETTER = "is better than"
+
+
+def verdict(gain: Estimate, size: float) -> Verdict:
+    """What the interval of a difference shows. Every finding's words come from here.
+
+    `size` is about that of the numbers compared, so that rounding errors pass for no difference.
+    """
+    if gain.low > ROUNDING * abs(size):
+        return Verdict.BETTER
+    return Verdict.WORSE if gain.high < -ROUNDING * abs(size) else Verdict.NOT_TOLD_APART
 
 
 def iqm(strata: Strata, resamples: int = RESAMPLES) -> Estimate:

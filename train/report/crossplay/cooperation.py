@@ -13,7 +13,7 @@ from scipy import stats
 
 from train.evaluation.pairings import Returns
 from train.report.analysis.exports import inert
-from train.report.analysis.statistics import Estimate
+from train.report.analysis.statistics import Estimate, Verdict, verdict
 
 
 def mean(by_episode: np.ndarray) -> Estimate:
@@ -56,14 +56,15 @@ class Matrix(NamedTuple):
     def verdict(self) -> str:
         own, strangers = self.own.mean(axis=0), self.strangers.mean(axis=0)
         lost = mean(own - strangers)
+        among_its_kind = verdict(lost, np.abs(self.returns).max())
         both = (
             f"On average a forager gets {amount(own.mean())} among its own kind and "
             f"{amount(strangers.mean())} among strangers."
         )
-        if lost.low > 0:
+        if among_its_kind is Verdict.BETTER:
             share = f", or about {lost.value / own.mean():.0%}" if strangers.mean() >= 0 else ""
             return f"{both} With strangers it loses {with_interval(lost)}{share}."
-        if lost.high < 0:
+        if among_its_kind is Verdict.WORSE:
             return f"{both} With strangers it gains {with_interval(mean(strangers - own))}."
         return f"{both} That shows neither a loss nor a gain: the loss is {with_interval(lost)}."
 
@@ -83,7 +84,7 @@ class Schelling(NamedTuple):
         return cls(names, np.array([first, second]))
 
     def verdict(self) -> str:
-        """A dilemma: one way is better for all, and yet the other pays a forager."""
+        """Whether this is a social dilemma, by the conditions of Leibo et al. (2017)."""
         (good, bad), (cooperating, defecting) = self
         if cooperating[-1].mean() < defecting[0].mean():
             good, bad, cooperating, defecting = bad, good, defecting[::-1], cooperating[::-1]
@@ -96,18 +97,30 @@ class Schelling(NamedTuple):
             f"{with_interval(greed)} if the others all play {good}, and {with_interval(fear)} if "
             "none does.\n"
         )
-        if for_all.low <= 0:
-            return f"{facts}This shows no dilemma: neither way is clearly better for all."
-        if (mean(gains).low > 0).all():
+
+        def pays(gain: np.ndarray) -> bool:
+            return verdict(mean(gain), np.abs(self.returns).max()) is Verdict.BETTER
+
+        no = f"{facts}This shows no dilemma:"
+        if not pays(cooperating[-1] - defecting[0]):
+            return f"{no} neither way is clearly better for all."
+        if not pays(cooperating[-1] - cooperating[0]):
+            return (
+                f"{no} a forager that plays {good} is not clearly worse off if the others all play "
+                f"{bad}. It then gets {amount(cooperating[0].mean())}."
+            )
+        if len(gains) == 2 and not pays(2 * cooperating[-1] - defecting[-1] - cooperating[0]):
+            return f"{no} the two do not clearly earn more in all than if only one plays {good}."
+        if all(map(pays, gains)):
             when = "whatever the others do"
-        elif fear.low > 0 and greed.low > 0:
+        elif pays(gains[0]) and pays(gains[-1]):
             when = "both if the others all do and if none does"
-        elif greed.low > 0:
+        elif pays(gains[-1]):
             when = f"if the others all play {good} (greed)"
-        elif fear.low > 0:
+        elif pays(gains[0]):
             when = "if the others all do (fear)"
         else:
-            return f"{facts}This shows no dilemma: in neither case does switching clearly pay."
+            return f"{no} in neither case does switching clearly pay."
         return (
             f"{facts}This shows a dilemma: {good} is better for all, yet it pays a forager to "
             f"play {bad} {when}."

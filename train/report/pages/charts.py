@@ -129,30 +129,30 @@ def curves_figure(
 
 @rc_context(MATPLOTLIB)
 def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
-    """The score against an option's values, which are evenly spaced whatever their size."""
+    """The results against an option's values, which are evenly spaced whatever their size."""
     keys: dict[str, dict[str, Any]] = {}
     for name in ablation.lines:
         colour, dashes, marker = looks[name]
         keys[name] = {"color": colour, "ls": dashes, "marker": marker, "ms": 4, "lw": 1.2}
     entries = [entry for line in ablation.lines.values() for entry in line.points.values()]
-    gaps = any(entry.has_test_world for entry in entries)
+    measure, gaps = ablation.measure, any(entry.has_test_world for entry in entries)
     legend = keys | {"hollow: in the training world": _TRAINING | {"marker": "o"}} if gaps else keys
-    figure, axes = panel(f"{'test ' * gaps}score against {ablation.title}", 2.9, legend)
+    figure, axes = panel(f"{'test ' * gaps}{measure} against {ablation.title}", 2.9, legend)
     for n, (name, line) in enumerate(ablation.lines.items()):
         # Side by side, so that no interval hides another.
         shift = min(0.05, 0.3 / len(keys)) * (n - (len(keys) - 1) / 2)
         x = [ablation.values.index(value) + shift for value in line.points]
-        value, low, high = np.transpose([entry.iqm("score") for entry in line.points.values()])
+        value, low, high = np.transpose([entry.iqm(measure) for entry in line.points.values()])
         axes.plot(x, value, **keys[name])
         axes.vlines(x, low, high, looks[name].colour, lw=1.2)
         if gaps:
-            trained = [entry.in_training.iqm("score").value for entry in line.points.values()]
+            trained = [entry.in_training.iqm(measure).value for entry in line.points.values()]
             faint: dict[str, Any] = keys[name] | _TRAINING | {"color": looks[name].colour}
             axes.plot(x, trained, **faint)
     crowded = len(ablation.values) * (max(map(len, ablation.values)) + 1) > 36
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(ablation.values)), ablation.values, **slanted)
-    axes.set(xlim=(-0.4, len(ablation.values) - 0.6), xlabel=ablation.option, ylabel="score")
+    axes.set(xlim=(-0.4, len(ablation.values) - 0.6), xlabel=ablation.option, ylabel=measure)
     axes.grid(axis="y")
     return figure
 

@@ -69,9 +69,14 @@ def scale(comparison: Comparison) -> str:
         uses.setdefault(world.best_reference, []).append(world.title)
     usual, *rare = sorted(uses, key=lambda name: -len(uses[name]))
     exceptions = "; ".join(f"{name} in {listed(uses[name])}" for name in rare)
+    races = [world.title for world in comparison.worlds if world.measure == "steps"]
+    by_steps = races and (
+        f" In {listed(races)} the return is the same however late food is found, so learners are "
+        "ranked by their steps to food. An episode without food counts in full."
+    )
     return (
         "A score of 0 is random play, and 1 is the best scripted forager, "
-        f"{usual}{f' ({exceptions})' * bool(rare)}. Brackets hold 95% intervals."
+        f"{usual}{f' ({exceptions})' * bool(rare)}.{by_steps or ''} Brackets hold 95% intervals."
     )
 
 
@@ -86,9 +91,11 @@ def _opening(comparison: Comparison, styles: Mapping[str, Look]) -> Iterator[Par
     yield from _scores(comparison)
     if swept:
         yield Heading("Swept options")
-        scales = " Each world's scores are scaled by its own references."
-        if comparison.one_test:
+        scales = " Where an option changes the references' results, its figure shows returns."
+        if comparison.everything.one_test:
             scales = " All are tested in the same world, so their scores have one scale."
+        elif all(each.one_scale for each in swept):
+            scales = " Along a line the references do the same, so its scores have one scale."
         yield Paragraph(
             "Each line is one case: a learner with every other swept option held fixed. Bars are "
             f"95% intervals.{scales * wait}"
@@ -102,13 +109,18 @@ def _opening(comparison: Comparison, styles: Mapping[str, Look]) -> Iterator[Par
 def _ablation_chart(ablation: Ablation, number: int, styles: Mapping[str, Look]) -> Chart:
     lines = ablation.lines
     if len(lines) > MOST_SHOWN:
-        ranked = sorted(lines, key=lambda name: -lines[name].ranking.entries[0].iqm("score").value)
+        measure, best = (
+            ablation.measure,
+            {name: line.ranking.entries[0] for name, line in lines.items()},
+        )
+        ranked = sorted(lines, key=lambda name: -best[name].lead_over(0, measure).value)
         lines = {name: line for name, line in lines.items() if name in ranked[:MOST_SHOWN]}
         title = f"{ablation.title} (the best {MOST_SHOWN} of {len(ranked)} cases)"
         ablation = ablation._replace(title=title, lines=lines)
     own = line_looks({name: line.learner for name, line in lines.items()}, styles)
     name = file_name("sweep", str(number), ablation.option)
-    return _chart(name, f"Score against {ablation.title}", charts.ablation_figure(ablation, own))
+    text = f"{ablation.measure.capitalize()} against {ablation.title}"
+    return _chart(name, text, charts.ablation_figure(ablation, own))
 
 
 def _scores(comparison: Comparison) -> Iterator[Part]:
@@ -143,9 +155,13 @@ def _overall(overall: Ranking, styles: Mapping[str, Look]) -> Iterator[Part]:
 
 
 def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Part]:
+    ranked_by = (
+        f"The score is the return, scaled so that random gets 0 and {world.best_reference} 1"
+    )
+    if world.measure == "steps":
+        ranked_by = "Steps are those that a forager takes to find food, and fewer are better"
     yield Paragraph(
-        "IQMs over seeds. The score is the return, scaled so that random gets 0 and "
-        f"{world.best_reference} 1. Return and food are per forager and episode, with actions "
+        f"IQMs over seeds. {ranked_by}. Return and food are per forager and episode, with actions "
         "sampled as the learner ended; greedy play always takes its best action. Given enough "
         "seeds, a learner is told apart from the first if the interval of how far it is behind "
         "lies above 0. Seconds of training are the median over seeds."
@@ -196,8 +212,9 @@ def _curves(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[P
 def _improvement(ranking: Ranking) -> Iterator[Part]:
     if len(ranking.entries) > 1:
         yield Heading(f"Probability of improvement{_of_the_best(ranking, tables.MOST_PAIRED)}", 3)
+        wins = "takes fewer steps" if ranking.measure == "steps" else "earns more"
         yield Paragraph(
-            "The chance that a run of the row's learner earns more than a run of the column's, by "
+            f"The chance that a run of the row's learner {wins} than a run of the column's, by "
             "however little, with a tie counting half. An interval that holds 0.5 shows no "
             "difference. Where resampling gives no interval, the pairs of runs won are counted."
         )

@@ -3,10 +3,11 @@
 from train.report.analysis.ablations import Ablation
 from train.report.analysis.comparison import Comparison, grouped
 from train.report.analysis.naming import counted, listed
-from train.report.analysis.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, Entry, Ranking
+from train.report.analysis.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Entry, Ranking
+from train.report.analysis.statistics import Verdict, verdict
 from train.report.pages.tables import digits_of, duration, margin, number, with_interval
 
-_MOST_VERDICTS = 3
+_MOST_CLAUSES = 3
 
 
 def findings(comparison: Comparison) -> list[tuple[str, str]]:
@@ -25,55 +26,87 @@ def findings(comparison: Comparison) -> list[tuple[str, str]]:
 def finding(ranking: Ranking) -> str:
     first, *rest = ranking.entries
     measure, rivals = ranking.measure, ranking.leaders[1:]
-    digits, estimate = digits_of(ranking, measure), first.iqm(measure)
+    random = ranking.scale(measure)[0]
+    over_random, estimate = first.lead_over(random, measure), first.iqm(measure)
+    digits = digits_of(ranking, measure, over_random)
     result = with_interval(estimate, digits)
+    best, has = f"has the highest {measure}", f"a {measure} of {result}"
+    if measure == "steps":
+        best, has = "takes the fewest steps to food", f"{result} steps to food"
     if not rest:
-        claim = f"{first.label} has a {measure} of {result}"
+        claim = f"{first.label} has {has}"
     elif first.seeds < FEWEST_SEEDS:
         claim = (
-            f"{first.label} has the highest {measure}, {number(estimate.value, digits)}, and "
+            f"{first.label} {best}, {number(estimate.value, digits)}, and "
             f"{rest[0].label} the next, {number(rest[0].iqm(measure).value, digits)}"
         )
     elif rivals:
-        claim = (
-            f"{first.label} has the highest {measure}, {result}, but cannot be told apart from "
-            f"{listed(_labels(rivals), 'or')}"
-        )
+        others = listed(_labels(rivals), "or")
+        claim = f"{first.label} {best}, {result}, but {Verdict.NOT_TOLD_APART.value} {others}"
     else:
-        verb = "leads" if ranking.conclusive else "comes first"
-        claim = f"{first.label} {verb} with a {measure} of {result}"
+        claim = f"{first.label} {'leads' if ranking.conclusive else 'comes first'} with {has}"
     if beaten := [entry for entry in rest if first.clearly_ahead(entry, measure)]:
         lead = margin(first, beaten[0], ranking)
         claim += f"{'; it is' if rivals else ','} {lead} ahead of {beaten[0].label}"
-    if estimate.low <= ranking.scale(measure)[0]:
-        claim += ", and is not clearly better than random"
+    # A score shows by itself that it beats random. Steps and returns need random's beside them.
+    against_random = verdict(over_random, max(map(abs, ranking.scale(measure))))
+    if measure != "score" or against_random is not Verdict.BETTER:
+        claim += f"; {first.label if rest else 'it'} {against_random.value} random"
+        if measure != "score":
+            claim += (
+                f", which {'takes' if measure == 'steps' else 'earns'} {number(random, digits)}"
+            )
     return f"{_caveat(ranking)}{claim}.{_cost(first, rivals or rest[:1])}"
 
 
 def effect(ablation: Ablation) -> tuple[str, str]:
-    """The option, and which of its values score highest."""
-    rankings = [line.ranking for line in ablation.lines.values()]
+    """The option, and which of its values do best."""
+    rankings = ablation.rankings
+    if not ablation.one_scale:
+        return ablation.title, _unranked(ablation)
     if len(rankings) == 1:
         return f"{ablation.title}, for {next(iter(ablation.lines))}", finding(rankings[0])
     verdicts = sorted(grouped(rankings, _best_values), key=len, reverse=True)
     clauses = []
-    for same in verdicts[:_MOST_VERDICTS]:
+    for same in verdicts[:_MOST_CLAUSES]:
         best = _best_values(same[0])
         cases = f"in {len(same)} of {len(rankings)} cases"
         if len(best) == 1:
-            closest = min(same, key=lambda r: r.entries[0].lead(r.entries[1], "score").value)
-            lead = margin(closest.entries[0], closest.entries[1], closest)
-            where = " in the closest" * (len(same) > 1)
-            clauses.append(f"{best[0]} scores highest {cases}, by {lead}{where}")
+            wins = "scores highest" if ablation.measure == "score" else "does best"
+            clauses.append(f"{best[0]} {wins} {cases}{_closest_lead(same)}")
         elif best:
             clauses.append(f"{listed(best)} are best and cannot be told apart {cases}")
         else:
             clauses.append(f"no value can be told apart from the best {cases}")
-    clauses += ["the other cases differ"] * (len(verdicts) > _MOST_VERDICTS)
+    clauses += ["the other cases differ"] * (len(verdicts) > _MOST_CLAUSES)
     text = "; ".join(clauses)
     everything = Ranking("", [entry for ranking in rankings for entry in ranking.entries])
     opening = _caveat(everything)
     return ablation.title, f"{opening}{'all' if opening else 'All'} else being equal, {text}."
+
+
+def _closest_lead(rankings: list[Ranking]) -> str:
+    """The first's smallest lead over the second, if all the leads are in one unit."""
+    if len({ranking.measure for ranking in rankings}) > 1:
+        return ""
+    closest = min(rankings, key=lambda r: r.entries[0].lead(r.entries[1], r.measure).value)
+    lead = margin(closest.entries[0], closest.entries[1], closest)
+    return f", by {lead}{' in the closest' * (len(rankings) > 1)}"
+
+
+def _unranked(ablation: Ablation) -> str:
+    text = (
+        "Its values are not ranked, because the reference foragers' results change with it too, "
+        "so the scores have no common scale."
+    )
+    for name, line in list(ablation.lines.items())[:_MOST_CLAUSES]:
+        digits = digits_of(line.ranking, "return")
+        returns = [
+            f"{with_interval(entry.iqm('return'), digits)} at {value}"
+            for value, entry in line.points.items()
+        ]
+        text += f" The return of {name} is {listed(returns, most=MOST_SHOWN)}."
+    return text + " The figure has more cases." * (len(ablation.lines) > _MOST_CLAUSES)
 
 
 def _best_values(ranking: Ranking) -> tuple[str, ...]:

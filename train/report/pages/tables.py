@@ -8,7 +8,7 @@ from train.report.analysis.comparison import Comparison
 from train.report.analysis.naming import counted, spelt
 from train.report.analysis.ranking import Entry, Ranking
 from train.report.analysis.records import EXTRAS
-from train.report.analysis.statistics import Estimate
+from train.report.analysis.statistics import ROUNDING, Estimate
 from train.report.pages.document import Table
 
 MOST_PAIRED = 8
@@ -19,8 +19,10 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:z,.{digits}f}" if math.isfinite(value) else _NONE
 
 
-def with_interval(estimate: Estimate, digits: int = 2) -> str:
+def with_interval(estimate: Estimate, digits: int = 2, measure: str = "") -> str:
+    """With `measure`, steps are named as such, so that they cannot pass for a score."""
     value, low, high = (number(part, digits) for part in estimate)
+    value += " steps" * (measure == "steps")
     return value if low == _NONE else f"{value} ({low} to {high})"
 
 
@@ -29,12 +31,18 @@ def duration(seconds: float) -> str:
     return number(seconds, max(1 - math.floor(math.log10(seconds)), 0)) if seconds > 0 else _NONE
 
 
-def digits_of(world: Ranking, measure: str) -> int:
-    """Two decimals, but for a return those that show about four figures of the largest."""
-    if measure != "return":
-        return 2
-    sizes = [abs(scores[measure]) for run in world.runs for scores in run.scores.values()]
-    return min(max(3 - math.floor(math.log10(max(sizes) or 1)), 0), 6)
+def digits_of(world: Ranking, measure: str, lead: Estimate | None = None) -> int:
+    """Two decimals, but for a return those that show about four figures of the largest.
+
+    A `lead` whose interval lies to one side of 0 gets the decimals that it takes to show that.
+    """
+    digits = 2
+    if measure == "return":
+        sizes = [abs(scores[measure]) for run in world.runs for scores in run.scores.values()]
+        digits = 3 - math.floor(math.log10(max(sizes) or 1))
+    if lead and (clearance := max(lead.low, -lead.high)) > ROUNDING:
+        digits = max(digits, -math.floor(math.log10(clearance)))
+    return min(max(digits, 0), 6)
 
 
 def headline_table(comparison: Comparison) -> Table:
@@ -43,9 +51,10 @@ def headline_table(comparison: Comparison) -> Table:
     labels = list({entry.label: None for ranking in rankings for entry in ranking.entries})
     rows, bold = [[label] + [_NONE] * len(rankings) for label in labels], set()
     for column, ranking in enumerate(rankings, 1):
+        shown = ranking.headline
         for entry in ranking.entries:
-            rows[labels.index(entry.label)][column] = with_interval(entry.iqm("score"))
-        if ranking.scaled and ranking.conclusive and len(ranking.entries) > 1:
+            rows[labels.index(entry.label)][column] = with_interval(entry.iqm(shown), 2, shown)
+        if shown == ranking.measure and ranking.conclusive and len(ranking.entries) > 1:
             bold |= {(labels.index(entry.label), column) for entry in ranking.leaders}
     titles = [ranking.title for ranking in rankings]
     if len(titles) > len(labels) and any(world.swept for world in rankings):
@@ -70,7 +79,7 @@ def gap_table(comparison: Comparison) -> Table:
 
 
 def results_table(world: Ranking) -> Table:
-    digits = {measure: digits_of(world, measure) for measure in ("score", "return", "food")}
+    digits = {measure: digits_of(world, measure) for measure in (world.headline, "return", "food")}
     first, rows = world.entries[0], []
     for entry in world.entries:
         score, *sampled = (with_interval(entry.iqm(m), n) for m, n in digits.items())
@@ -82,15 +91,13 @@ def results_table(world: Ranking) -> Table:
         score, *sampled = (number(scores[measure], n) for measure, n in digits.items())
         rows.append([name, score, "", *sampled, *[""] * 5])
     plays = ["return", "food", *(f"greedy {measure}" for measure in digits)]
-    return Table(["learner", "score", "behind the first", *plays, "seconds", "seeds"], rows)
+    return Table(["learner", world.headline, "behind the first", *plays, "seconds", "seeds"], rows)
 
 
 def margin(ours: Entry, theirs: Entry, ranking: Ranking) -> str:
-    """How far ours is ahead, with the decimals that it takes to show an interval above 0."""
-    lead, digits = ours.lead(theirs, ranking.measure), digits_of(ranking, ranking.measure)
-    if lead.low > 0:
-        digits = min(max(digits, -math.floor(math.log10(lead.low))), 6)
-    return with_interval(lead, digits)
+    """How far ours is ahead."""
+    lead, measure = ours.lead(theirs, ranking.measure), ranking.measure
+    return with_interval(lead, digits_of(ranking, measure, lead), measure)
 
 
 def behaviour_table(world: Ranking) -> Table:
@@ -113,12 +120,12 @@ def improvement_table(ranking: Ranking) -> Table:
     entries = ranking.entries[:MOST_PAIRED]
     rows = [[entry.label] + [""] * (len(entries) - 1) for entry in entries[:-1]]
     for ours, theirs in combinations(range(len(entries)), 2):
-        rows[ours][theirs] = _chance(entries[ours], entries[theirs])
+        rows[ours][theirs] = _chance(entries[ours], entries[theirs], ranking.measure)
     return Table(["learner", *(f"beats {entry.label}" for entry in entries[1:])], rows)
 
 
-def _chance(ours: Entry, theirs: Entry) -> str:
-    chance = ours.beats(theirs)
+def _chance(ours: Entry, theirs: Entry, measure: str) -> str:
+    chance = ours.beats(theirs, "steps" if measure == "steps" else "return")
     if chance.low < chance.high:
         return with_interval(chance)
     # Runs that do not overlap give the same in every resample, which would pass for certainty.
@@ -128,22 +135,23 @@ def _chance(ours: Entry, theirs: Entry) -> str:
 
 def brief_table(world: Ranking) -> Table:
     """What fits a terminal."""
+    shown = world.headline
     digits = {measure: digits_of(world, measure) for measure in ("return", "food")}
     rows = [
         [
             entry.label,
             str(entry.seeds),
-            with_interval(entry.iqm("score")),
+            with_interval(entry.iqm(shown)),
             *(number(entry.iqm(measure).value, n) for measure, n in digits.items()),
-            number(entry.iqm("score", "greedy").value),
+            number(entry.iqm(shown, "greedy").value),
             duration(entry.seconds),
         ]
         for entry in world.entries
     ]
     for name, scores in world.references.items():
-        figures = [number(scores[measure], n) for measure, n in ({"score": 2} | digits).items()]
+        figures = [number(scores[measure], n) for measure, n in ({shown: 2} | digits).items()]
         rows.append([name, "", *figures, "", ""])
-    return Table(["learner", "seeds", "score", *digits, "greedy\nscore", "seconds"], rows)
+    return Table(["learner", "seeds", shown, *digits, f"greedy\n{shown}", "seconds"], rows)
 
 
 def options_table(comparison: Comparison) -> Table:
