@@ -6,7 +6,8 @@ const PATIENCE_MS = 3000;
 
 const SERIES = getComputedStyle(document.body).getPropertyValue("--series").trim().split(" ");
 const main = document.querySelector("main");
-const cards = new Map(); // by world id
+const shown = new WeakMap(); // each card's world, as JSON
+let serverStarted;
 
 const copy = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
@@ -30,10 +31,18 @@ function setVariables(element, variables) {
   }
 }
 
-// Keeps one copy of a template in `parent` for each item.
+// Keeps one copy of a template in `parent` for each item. An element stays with its item's id, so
+// that focus and a selection do not pass to a neighbour when another item comes or goes.
 function showEach(parent, template, items, showItem) {
-  while (parent.children.length > items.length) parent.lastElementChild.remove();
-  items.forEach((item, i) => showItem(parent.children[i] ?? parent.appendChild(copy(template)), item));
+  const ids = new Set(items.map((item) => item.id));
+  for (const child of [...parent.children]) if (!ids.has(child.dataset.id)) child.remove();
+  const elements = new Map([...parent.children].map((child) => [child.dataset.id, child]));
+  items.forEach((item, i) => {
+    const element = elements.get(item.id) ?? copy(template);
+    if (parent.children[i] !== element) parent.insertBefore(element, parent.children[i] ?? null);
+    update(element, "data-id", item.id);
+    showItem(element, item);
+  });
 }
 
 // Past the palette, hues are a golden angle apart, and by turns darker and paler than its own.
@@ -87,6 +96,17 @@ function listForagers(card, { foragers, options }) {
   write(card.querySelector(".note"), note);
 }
 
+// A marker may outgrow its cell as far as the nearest other forager allows. It is half as wide
+// again as it is tall, so a row between two foragers is worth more than a column.
+function showMarkers(card, foragers) {
+  showEach(card.querySelector(".markers"), "marker", foragers, (marker, forager) => {
+    const distance = ({ x, y }) => Math.max(Math.abs(x - forager.x), 1.5 * Math.abs(y - forager.y));
+    const room = foragers.reduce((least, other) => Math.min(least, distance(other) || least), 1000);
+    showBadge(marker, forager);
+    setVariables(marker, { room, digits: marker.textContent.length });
+  });
+}
+
 // Zooms in on the forager whose number was pressed, and keeps it in the middle.
 function follow(card) {
   for (const badge of card.querySelectorAll(".badge")) {
@@ -98,61 +118,58 @@ function follow(card) {
   map.scrollTo(x - map.clientWidth / 2, y - map.clientHeight / 2);
 }
 
-function newCard() {
-  const card = copy("world");
-  card.addEventListener("click", ({ target }) => {
-    if (!target.matches(".badge")) return;
-    card.dataset.followed = target.matches(".followed") ? "" : target.textContent;
-    follow(card);
-    card.querySelector(".map").scrollIntoView({ block: "nearest" });
-  });
-  return card;
+function press({ target }) {
+  if (!target.matches(".badge")) return;
+  const card = target.closest(".world");
+  card.dataset.followed = target.matches(".followed") ? "" : target.textContent;
+  follow(card);
+  card.querySelector(".map").scrollIntoView({ block: "nearest" });
 }
 
 function showWorld(card, world) {
+  const state = JSON.stringify(world);
+  if (state === shown.get(card)) return;
+  shown.set(card, state);
   const { rows, foragers, options } = world;
   const limit = options.max_agents === "0" ? "" : ` of ${options.max_agents}`;
   const facts = `${rows[0].length}×${rows.length} · ${count(foragers.length, "forager")}${limit}`;
   card.classList.toggle("in-use", foragers.length > 0);
-  setVariables(card, { columns: rows[0].length, rows: rows.length, foragers: foragers.length });
+  setVariables(card, { columns: rows[0].length, rows: rows.length });
   write(card.querySelector("h2"), options.env_name);
   write(card.querySelector("code"), world.id);
   write(card.querySelector(".facts"), facts);
   card.querySelector(".ground").setAttribute("aria-label", `The map, ${facts}`);
   drawGround(card.querySelector("svg"), world);
-  showEach(card.querySelector(".markers"), "marker", foragers, showBadge);
+  showMarkers(card, foragers);
   listForagers(card, world);
-  showEach(card.querySelector("dl"), "option", Object.entries(options), (pair, [name, value]) => {
-    write(pair.firstChild, name);
+  const pairs = Object.entries(options).map(([id, value]) => ({ id, value }));
+  showEach(card.querySelector("dl"), "option", pairs, (pair, { id, value }) => {
+    write(pair.firstChild, id);
     write(pair.lastChild, value);
   });
   follow(card);
 }
 
 function show(worlds) {
-  const ids = new Set(worlds.map((world) => world.id));
-  for (const [id, { card }] of cards) {
-    if (ids.has(id)) continue;
-    card.remove();
-    cards.delete(id);
-  }
   // Worlds in use come first, and then the newest: the three usual ones are the oldest.
   const inUse = (world) => world.foragers.length > 0;
   worlds.reverse().sort((a, b) => inUse(b) - inUse(a));
-  worlds.forEach((world, i) => {
-    const shown = cards.get(world.id);
-    const [card, state] = [shown?.card ?? newCard(), JSON.stringify(world)];
-    if (main.children[i] !== card) main.insertBefore(card, main.children[i]);
-    if (state !== shown?.state) showWorld(card, world);
-    cards.set(world.id, { card, state });
-  });
+  const focused = document.activeElement;
+  showEach(main, "world", worlds, showWorld);
+  // An element that was moved has lost the focus.
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
   const foragers = worlds.reduce((sum, world) => sum + world.foragers.length, 0);
   return `Live: ${count(worlds.length, "world")}, ${count(foragers, "forager")}`;
 }
 
 async function refresh() {
   const worlds = await fetch("worlds.json", { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((reply) => reply.json())
+    .then((reply) => {
+      // After a restart the same ids belong to other foragers, so nothing of the old cards is kept.
+      if (reply.headers.get("Server-Started") !== serverStarted) main.replaceChildren();
+      serverStarted = reply.headers.get("Server-Started");
+      return reply.json();
+    })
     .catch(() => null);
   setTimeout(refresh, worlds ? PAUSE_MS : RETRY_MS);
   document.body.classList.toggle("lost", !worlds);
@@ -161,4 +178,5 @@ async function refresh() {
 }
 
 setVariables(document.body, { first: SERIES[0] });
+main.addEventListener("click", press);
 refresh();

@@ -74,6 +74,8 @@ class WebView(web.Server):
         super().__init__(self._respond, access_log=None, logger=logs.client)
         self._universe, self._assets = universe, _assets()
         self._frame, self._frame_at = b"", -math.inf
+        # A restarted server gives out the same ids again, and this tells the page so.
+        self._headers = _HEADERS | {"Server-Started": str(time.time_ns())}
         self._viewers: dict[Any, tuple[asyncio.Transport, asyncio.TimerHandle]] = {}
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
@@ -94,7 +96,7 @@ class WebView(web.Server):
         await self.shutdown(PATIENCE)
 
     async def _respond(self, request: web.BaseRequest) -> web.Response:
-        status, headers = 200, _HEADERS
+        status, headers = 200, self._headers
         if request.method not in ("GET", "HEAD"):
             status, kind, body = 405, "text/plain", b"The page is read-only."
             headers = _HEADERS | {"Allow": "GET, HEAD"}

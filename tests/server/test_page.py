@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import combinations, starmap
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,11 @@ class Page:
     @property
     def status(self):
         return self.texts("#status")[0]
+
+
+def overlap(a, b):
+    sides = ("left", "right"), ("top", "bottom")
+    return all(min(a[far], b[far]) - max(a[near], b[near]) > 0.5 for near, far in sides)
 
 
 @pytest.fixture
@@ -172,7 +178,7 @@ def test_foragers_figures_and_options_can_be_read_on_large_maps(browser, stage, 
     page.each("details", "e.open = true")
 
     markers = page.boxes(".markers .badge")
-    assert len(markers) == 50 and min(marker["height"] for marker in markers) >= 16
+    assert len(markers) == 50 and not any(starmap(overlap, combinations(markers, 2)))
     fills = page.each(".world:first-child button", "getComputedStyle(e).backgroundColor")
     assert len(set(fills)) == 25
     assert min(gauge["width"] for gauge in page.boxes(".gauge")) >= 48
@@ -195,6 +201,40 @@ def test_pressing_a_number_follows_that_forager_up_close(browser, stage, width):
         assert window[near] + 100 < marker[near] < marker[far] < window[far] - 100
     browser.find_element("css selector", ".map .followed").click()
     assert page.boxes("svg")[0]["width"] == whole
+
+
+def test_a_marker_outgrows_its_cell_only_where_it_hides_no_other(browser, stage):
+    world = stage.spawn(["." * 24] * 14)
+    for position in (5, 5), (6, 5), (5, 6), (7, 6), (20, 10):
+        stage.seat(world, *position)
+    markers = Page(browser, stage.url, 390).boxes(".markers .badge")
+    assert not any(starmap(overlap, combinations(markers, 2)))
+    assert markers[0]["height"] > 10 and markers[-1]["height"] > 15
+
+
+def test_focus_stays_when_others_leave_and_a_restart_ends_the_following(browser, stack):
+    def serve(*ports):
+        words = [sys.executable, "-m", "forage_ma.server", *FREE_PORTS, *ports]
+        process = stack.enter_context(subprocess.Popen(words, stdout=subprocess.PIPE, text=True))
+        stack.callback(process.kill)
+        said = announced("".join(process.stdout.readline() for _ in range(4)))
+        agents = [stack.enter_context(Client(port=port_of(said["agents"]))) for _ in range(4)]
+        for agent, world in zip(agents, ["defaultMap"] * 3 + ["restrictiveDemo"], strict=True):
+            agent.join(world)
+        return process, said["page"], agents
+
+    server, url, agents = serve()
+    page = Page(browser, url)
+    browser.find_element("xpath", "//button[.='102']").click()
+    agents[0].close()
+    agents[3].close()
+    eventually(lambda: page.texts("button") == ["101", "102"])
+    assert page.texts(":focus") == page.texts(".map .followed") == ["102"]
+    server.kill()
+    server.wait()
+    serve("--http-port", re.search(r":(\d+)", url)[1])
+    eventually(lambda: len(page.texts("button")) == 4)
+    assert page.texts(".followed") == []
 
 
 def test_energy_bars_are_in_proportion_far_above_the_initial_energy(browser, stage):

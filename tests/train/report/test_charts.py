@@ -44,6 +44,13 @@ def test_long_names_neither_overlap_nor_leave_the_figure(draw):
         assert figure.bbox.count_contains(box.corners()) == 4
 
 
+def test_sampled_and_greedy_marks_differ_in_shape_and_fill_and_have_no_outline_of_ink():
+    axes = drawn(charts.scores_figure, seeds("a", 50, 2)).axes[0]
+    sampled, greedy = (line for line in axes.lines if line.get_marker() in ("o", "D"))
+    assert sampled.get_marker() != greedy.get_marker()
+    assert sampled.get_mfc() == sampled.get_mec() == greedy.get_mec() != greedy.get_mfc()
+
+
 def test_each_band_has_exactly_its_own_lines_colour_and_a_name_stays_text():
     names = [f"<b>{n} $x$" for n in range(9)]
     text = svg(drawn(curves_figure, [r for n, a in enumerate(names) for r in seeds(a, 9 * n, 2)]))

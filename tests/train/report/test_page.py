@@ -121,6 +121,8 @@ def test_charts_and_tables_can_be_read_at_every_width(browser, report, width, ab
         smallest = min(map(float, re.findall(r"([\d.]+)px", source)))
         across = float(re.search(r'viewBox="0 0 ([\d.]+)', source)[1])
         assert smallest * image.rect["width"] / across >= 10
+    options = browser.find_elements("css selector", ".words td:last-child span")
+    assert len(options) > 5 and len({option.rect["height"] for option in options}) == 1
     assert {round(table["first"], 1) for table in ask(TABLES, 0)} == {1}
     for swipe in 0, 60, 150, 10_000:
         for table in ask(TABLES, swipe):
@@ -161,5 +163,23 @@ def test_a_replay_has_a_key_and_can_be_played_paused_and_stepped(browser, report
     assert picture() != start
     slider.send_keys("\ue012" * step)  # the left arrow
     assert (counter.text, picture()) == ("step 0", start)
-    assert int(slider.get_attribute("max")) > 30
+    back, forward = browser.find_elements("css selector", ".replays [aria-label^=One]")
+    for each in back, forward, forward, back:
+        each.click()
+    ending = browser.find_element("css selector", ".ending")
+    assert (counter.text, ending.text) == ("step 1", "") and slider.rect["width"] > 300
+    slider.send_keys("\ue010")  # the End key
+    assert int(slider.get_attribute("max")) > 30 and ending.text == f"Ended at {counter.text}"
     assert browser.get_log("browser") == []
+
+
+@pytest.mark.heavy
+def test_on_a4_paper_every_section_is_open_and_every_table_fits(browser, report):
+    open_report(browser, report, 717)  # A4, less the margins
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    browser.execute_script("dispatchEvent(new Event('beforeprint'))")
+    tables = browser.find_elements("tag name", "table")
+    assert len(tables) > 8
+    assert all(0 < table.rect["x"] + table.rect["width"] <= 717 for table in tables)
+    browser.execute_script("dispatchEvent(new Event('afterprint'))")
+    assert not browser.find_elements("css selector", "details[open]")

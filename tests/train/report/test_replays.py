@@ -22,6 +22,7 @@ def test_a_replay_has_each_move_what_it_came_to_and_the_food_that_comes_and_goes
     moves = [east, east, west, west, west, west]
     episode = recorded(scenes(moves, map="*FO", respawn_delay=3, **energy))
     assert (episode["width"], episode["height"], episode["start"]) == (3, 1, ".FO")
+    assert not episode["cut"]
     changes, foragers = zip(*episode["frames"], strict=True)
     assert [change for step in changes for change in step] == [[1, "f"], [1, "F"]]
     assert foragers[:4] == ([[0, 0, "@"]], [[0, 1, "+"]], [[0, 1, "x"]], [[0, 0, "@"]])
@@ -31,7 +32,7 @@ def test_a_replay_has_each_move_what_it_came_to_and_the_food_that_comes_and_goes
 @pytest.mark.parametrize(("foragers", "steps"), [(8, 500), (400, 20)])
 def test_a_replay_is_long_unless_it_is_crowded(foragers, steps):
     episode = recorded(scenes([0] * 600, n_agents=foragers, max_cycles=600))
-    assert len(episode["frames"]) == steps + 1
+    assert len(episode["frames"]) == steps + 1 and episode["cut"]
 
 
 def test_a_large_map_is_shown_around_the_first_forager():

@@ -156,10 +156,14 @@ class Ranking:
         return "steps" if self.measure == "steps" else "score"
 
     @property
+    def unscaled(self) -> str:
+        """The measure that ranks, in the world's own units."""
+        return "steps" if self.measure == "steps" else "return"
+
+    @property
     def one_scale(self) -> bool:
         """Whether all were tested in one world, or in worlds where the references do the same."""
-        raw = "steps" if self.measure == "steps" else "return"
-        scales = [Ranking("", [entry]).scale(raw) for entry in self.entries]
+        scales = [Ranking("", [entry]).scale(self.unscaled) for entry in self.entries]
         return self.one_test or np.allclose(scales, scales[0], ROUNDING, 0)
 
     @property
@@ -193,8 +197,8 @@ class Ranking:
     @property
     def references(self) -> dict[str, dict[str, float]]:
         """The reference foragers' measures, the best first, from the longest test."""
-        run = self._longest_tested
-        names = sorted(run.references, key=lambda name: -run.scores[name]["return"])
+        run, by = self._longest_tested, self.unscaled
+        names = sorted(run.references, key=lambda name: -_sign(by) * run.scores[name][by])
         return {name: run.scores[name] for name in names}
 
     @property

@@ -46,9 +46,9 @@ def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
     """Each learner's runs, IQM and interval."""
     measure = ranking.measure
     mark = {"color": palette.INK, "marker": "o", "ls": ""}
-    keys = {
+    keys: dict[str, dict[str, Any]] = {
         "sampled": mark,
-        "greedy": mark | {"mfc": palette.WHITE},
+        "greedy": mark | {"marker": "D", "ms": 5, "mfc": palette.WHITE},
         "one run": mark | {"marker": "|"},
         "random": _RANDOM,
         ranking.best_reference: _BEST,
@@ -56,12 +56,12 @@ def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
     figure, axes = _rows(ranking, keys)
     for y, entry in enumerate(ranking.entries[:MOST_ROWS]):
         colour = looks[entry.label].colour
-        for play, at, face in ("sampled", y - 0.17, colour), ("greedy", y + 0.2, palette.WHITE):
+        for play, at in ("sampled", y - 0.17), ("greedy", y + 0.2):
             runs = np.concatenate(entry.values(measure, play))
             value, low, high = entry.iqm(measure, play)
             axes.plot(runs, np.full(len(runs), at), "|", color=colour, ms=7, mew=0.7, alpha=0.7)
             axes.plot([low, high], [at, at], color=colour, lw=3, solid_capstyle="butt")
-            axes.plot(value, at, "o", ms=5, mec=palette.INK, mfc=face, mew=0.8)
+            axes.plot(value, at, **keys[play] | {"color": colour})
     for value, look in zip(ranking.scale(measure), (_RANDOM, _BEST), strict=True):
         axes.axvline(value, **look)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))

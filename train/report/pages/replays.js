@@ -51,7 +51,9 @@ function blank(canvas, width, height) {
   return pen;
 }
 
-function draw(canvas, { width, height, start, frames }, step) {
+function draw(canvas, { width, height, start, frames, cut }, step) {
+  const last = frames.length - 1, ending = `${cut ? "Cut short" : "Ended"} at step ${last}`;
+  canvas.nextElementSibling.textContent = step < last ? "" : ending;
   const side = Math.min(canvas.parentNode.clientWidth / width, TALLEST / height, LARGEST_CELL);
   const pen = blank(canvas, side * width, side * height);
   const centre = (cell) => [(cell % width + 0.5) * side, (Math.floor(cell / width) + 0.5) * side];
@@ -78,8 +80,15 @@ function draw(canvas, { width, height, start, frames }, step) {
   }
 }
 
+// Paper cannot be unfolded, so every section is open while the page is printed.
+addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  for (const section of folded) section.open = true;
+  addEventListener("afterprint", () => folded.forEach((section) => { section.open = false; }), { once: true });
+});
+
 for (const player of document.querySelectorAll(".replays")) {
-  const [button, slider, counter, speed] = player.querySelector(".controls").children;
+  const [button, back, forward, counter, speed, slider] = player.querySelector(".controls").children;
   const canvases = [...player.querySelectorAll("[data-episode]")];
   const episodes = canvases.map((canvas) => JSON.parse(canvas.dataset.episode));
   const section = player.closest("details");
@@ -112,8 +121,10 @@ for (const player of document.querySelectorAll(".replays")) {
   }
 
   button.addEventListener("click", () => (timer ? pause() : advance()));
+  back.addEventListener("click", () => { slider.stepDown(); pause(); show(); });
+  forward.addEventListener("click", () => { slider.stepUp(); pause(); show(); });
   slider.addEventListener("input", () => { pause(); show(); });
   section.addEventListener("toggle", show);
-  addEventListener("resize", show);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+  for (const event of ["resize", "beforeprint"]) addEventListener(event, show);
+  for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).onchange = show;
 }

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,11 @@ def replays(world: Ranking) -> Replays | None:
 
 
 def recorded(scenes: Iterable[Any]) -> dict[str, Any]:
-    """The map at the start, and for each step the cells that changed and the foragers."""
-    scenes = islice(scenes, MOST_STEPS + 1)
+    """The map at the start, and for each step the cells that changed and the foragers.
+
+    `cut` says whether the episode goes on after the last frame.
+    """
+    scenes = iter(scenes)
     first = next(scenes)
     # Of a large map, the part around forager 0's start.
     top, left = (
@@ -90,9 +93,10 @@ def recorded(scenes: Iterable[Any]) -> dict[str, Any]:
         shown = np.flatnonzero((cells >= 0) & (scene.alive | (scene.outcome > 0))).tolist()
         frames.append([changes, [[i, cells.item(i), _symbol(scene, i)] for i in shown]])
         before, marks = now, marks + len(changes) + len(shown)
-        if marks > _MOST_MARKS and len(frames) > 10:
+        if len(frames) > MOST_STEPS or (marks > _MOST_MARKS and len(frames) > 10):
             break
-    return {"width": width, "height": height, "start": "".join(start.flat), "frames": frames}
+    ground = {"width": width, "height": height, "start": "".join(start.flat)}
+    return ground | {"frames": frames, "cut": next(scenes, None) is not None}
 
 
 def _symbol(scene: Any, forager: int) -> str:

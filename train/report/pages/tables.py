@@ -120,12 +120,12 @@ def improvement_table(ranking: Ranking) -> Table:
     entries = ranking.entries[:MOST_PAIRED]
     rows = [[entry.label] + [""] * (len(entries) - 1) for entry in entries[:-1]]
     for ours, theirs in combinations(range(len(entries)), 2):
-        rows[ours][theirs] = _chance(entries[ours], entries[theirs], ranking.measure)
+        rows[ours][theirs] = _chance(entries[ours], entries[theirs], ranking.unscaled)
     return Table(["learner", *(f"beats {entry.label}" for entry in entries[1:])], rows)
 
 
 def _chance(ours: Entry, theirs: Entry, measure: str) -> str:
-    chance = ours.beats(theirs, "steps" if measure == "steps" else "return")
+    chance = ours.beats(theirs, measure)
     if chance.low < chance.high:
         return with_interval(chance)
     # Runs that do not overlap give the same in every resample, which would pass for certainty.
