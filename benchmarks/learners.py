@@ -10,14 +10,14 @@ import forage_ma
 from benchmarks import trainers
 from benchmarks.timing import Effort, Rates, Row, Work, at_least, at_most, skipped, times
 from train.loop.run import Run
+from train.runs.layers import layered_settings
 from train.runs.learner import Limit
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings
-from train.runs.tuned import tuned_settings
 
 
 def settings(algorithm: str, **layer: Any) -> Settings:
-    return tuned_settings(ALGORITHMS[algorithm], {"scenario": "regrow"} | layer)
+    return layered_settings(ALGORITHMS[algorithm], {"scenario": "regrow"} | layer)
 
 
 def ours(algorithm: str, stretch: int, **layer: Any) -> Work:

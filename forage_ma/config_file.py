@@ -17,9 +17,20 @@ _SYNTAX = (
 )
 
 
+def user_path(typed: str | os.PathLike) -> Path:
+    """A path as a user gives it, in which `~` is the home folder."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111  # Path's own raises on `~draft.txt`.
+
+
 def read_config(path: Path, kind: str = "config file") -> dict[str, Any]:
     """The file's tables. Names lose their letter case, and paths are relative to the file."""
-    text = read_text(path, kind).replace("\r\n", "\n").replace("\r", "\n")
+    path = user_path(path)
+    return parsed_config(read_text(path, kind), path)
+
+
+def parsed_config(text: str, path: Path) -> dict[str, Any]:
+    """What `read_config` would give if this text stood in the file `path`."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
         return _tidied(tomllib.loads(text), path.parent)
     except ConfigError as error:
@@ -43,23 +54,25 @@ def tidy_name(typed: str) -> str:
     return typed.strip().lower().replace("-", "_")
 
 
-def _tidied(value: Any, folder: Path, name: str = "") -> Any:
+def _tidied(value: Any, folder: Path, name: str = "", part: str = "") -> Any:
+    """`name` is the value's key, and `part` is the key of the table that holds it."""
     if isinstance(value, list):
-        return [_tidied(item, folder, name) for item in value]
+        return [_tidied(item, folder, name, part) for item in value]
+    if isinstance(value, str) and part in ("learner", "learners"):
+        is_run = name == "others" and (folder / user_path(value)).is_dir()
+        return str(folder / user_path(value)) if is_run else value
     if isinstance(value, str) and name in ("map_file", "map_files", "init"):
-        return folder / value
+        return folder / user_path(value)
     if name in ("scenario", "scenarios") and is_toml(value):
-        return folder / value
-    if isinstance(value, str) and name == "others" and (folder / value).is_dir():
-        return str(folder / value)
+        return folder / user_path(value)
     if not isinstance(value, dict) or name == "legend":  # Its keys are a map's characters.
         return value
     table = {}
     for typed, item in value.items():
-        name = tidy_name(typed)
-        if name in table:
-            raise ConfigError(f"{quoted(name)} is given twice")
-        table[name] = _tidied(item, folder, name)
+        key = tidy_name(typed)
+        if key in table:
+            raise ConfigError(f"{quoted(key)} is given twice")
+        table[key] = _tidied(item, folder, key, name)
     return table
 
 

@@ -17,6 +17,32 @@ class MapWarning(UserWarning):
     """A map that works, but probably not as its author meant."""
 
 
+class UnusedWarning(UserWarning):
+    """A setting that the user gave, but that will have no effect."""
+
+
+# What Stable-Baselines3 and EPyMARL call our settings.
+_OTHER_NAMES = {
+    "learning_rate": "lr",
+    "alpha": "lr learning_rate",
+    "n_worlds": "n_envs num_envs batch_size_run",
+    "n_agents": "num_agents",
+    "steps": "total_timesteps n_timesteps timesteps t_max",
+    "scenario": "env env_id env_name",
+    "max_cycles": "time_limit max_steps max_episode_steps",
+    "team_reward": "common_reward",
+    "eval_points": "eval_freq test_interval",
+    "eval_episodes": "n_eval_episodes test_nepisode",
+    "epsilon": "exploration_initial_eps epsilon_start",
+    "epsilon_end": "exploration_final_eps epsilon_finish",
+    "ent_coef": "entropy_coef",
+    "clip_range": "eps_clip",
+    "max_grad_norm": "grad_norm_clip",
+    "hidden_size": "hidden_dim",
+    "recurrent": "use_rnn",
+}
+
+
 class _Brief(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
@@ -34,9 +60,26 @@ def quoted(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> ConfigError:
-    """The error for a name that does not exist: it suggests the nearest and lists them all."""
+def nearest(typed: object, known: Iterable[str]) -> str | None:
+    """The name that was probably meant. No suggestion is better than a wrong one."""
+
+    def bare(name: str) -> str:  # A flag's dashes and section would make any two look alike.
+        return name.rpartition(".")[2].lstrip("-").replace("-", "_").lower()
+
+    word, names = bare(str(typed)[:100]), {bare(name): name for name in reversed(list(known))}
+    ours = [name for name, others in _OTHER_NAMES.items() if word in others.split()]
+    close = [word, *ours] if ours else difflib.get_close_matches(word, names, n=1, cutoff=0.75)
+    return next((names[name] for name in close if name in names), None)
+
+
+def unknown(
+    kind: str, name: object, known: Iterable[str], further: Iterable[str] = ()
+) -> ConfigError:
+    """The error for a name that does not exist: it suggests the nearest and lists them all.
+
+    The `further` names may be suggested, but are not listed.
+    """
     names = list(known)
-    nearest = difflib.get_close_matches(str(name)[:100].lower(), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    meant = nearest(name, [*names, *further])
+    hint = f" Did you mean {meant!r}?" if meant else ""
     return ConfigError(f"unknown {kind} {quoted(name)}.{hint} Allowed: {', '.join(names)}")

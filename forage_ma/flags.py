@@ -14,6 +14,7 @@ from functools import wraps
 from typing import Any, NoReturn
 
 from forage_ma.config import WorldConfig
+from forage_ma.config_file import user_path
 from forage_ma.errors import ConfigError, ForageError, unknown
 from forage_ma.options import Options, accepts, allowed
 from forage_ma.scenarios import SCENARIOS, resolve
@@ -48,6 +49,8 @@ class Parser(argparse.ArgumentParser):
 
     def _noting(self, add: Callable[..., argparse.Action]) -> Callable[..., argparse.Action]:
         def add_argument(*names: str, **details: Any) -> argparse.Action:
+            if details.get("nargs") == "+" and names[0].startswith("-"):
+                details.setdefault("action", "extend")  # A list that is given twice adds up.
             action = add(*names, **details)
             self._flags += [name for name in action.option_strings if name.startswith("--")]
             return action
@@ -61,11 +64,13 @@ class Parser(argparse.ArgumentParser):
         words: list[str] = []
         flag = None  # the flag that a value would belong to
         for word in sys.argv[1:] if arguments is None else arguments:
+            word = _at_home(word)
             if found := _FLAG.match(word):
                 name = found.group().replace("_", "-")
                 self._check_flag(name)
-                words.append(name + word[found.end() :])
-                flag = None if "=" in word else name
+                equals, value = word[found.end() :][:1], word[found.end() + 1 :]
+                words.append(name + equals + _at_home(value))
+                flag = None if equals else name
             elif flag in self._list_flags:
                 words[-1] += f" {word}" if "=" in words[-1] else f"={word}"
             elif flag in self._flags and word.startswith("-"):
@@ -74,7 +79,11 @@ class Parser(argparse.ArgumentParser):
             else:
                 words.append(word)
                 flag = None
-        return self.parse_args(words)
+        flags = self.parse_args(words)
+        for name, value in vars(flags).items():
+            if f"--{name}".replace("_", "-") in self._list_flags:
+                setattr(flags, name, " ".join(value))
+        return flags
 
     def _check_flag(self, flag: str) -> None:
         if len(flag) > 2 and flag not in self._flags:
@@ -83,7 +92,7 @@ class Parser(argparse.ArgumentParser):
             in_a_group = [name for name in self._flags if name.endswith(f".{flag[2:]}")]
             others = [name for name in self._flags if "." not in name]
             listed = [name for name in same_group if ".no-" not in name]
-            raise unknown("flag", flag, listed or in_a_group or others)
+            raise unknown("flag", flag, listed or in_a_group or others, further=self._flags)
 
     def add_options(
         self,
@@ -137,6 +146,11 @@ class Parser(argparse.ArgumentParser):
     def add_test_world(self) -> None:
         summary = "--test-world.NAME takes any world option, to test with but not to train with."
         self.add_options("test_world", WorldConfig, summary=summary)
+
+
+def _at_home(word: str) -> str:
+    """A shell leaves `~` as it is after `=` and in quotes."""
+    return str(user_path(word)) if word.startswith("~/") else word
 
 
 def _typed(value: object) -> str:

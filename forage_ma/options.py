@@ -1,9 +1,10 @@
 """The base of every set of options: frozen, checked, and with errors that say what is allowed."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Union, get_args, get_origin
 
 import numpy as np
@@ -12,6 +13,9 @@ from pydantic.fields import FieldInfo
 
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.limits import MAX_FORAGERS
+
+Conditions = Mapping[str, tuple[str, Any]]
+NONE = "none"  # how a flag or a TOML file gives None
 
 _MOST_ITEMS = 2 * MAX_FORAGERS  # The longest list is every start position, typed as text.
 
@@ -22,6 +26,10 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
     kind: ClassVar[str] = "option"
     verbatim: ClassVar[tuple[str, ...]] = ()  # lists whose items keep their spaces and letter case
+    # The options that are read only under a condition. That is either another option's value, as
+    # in {"epsilon": ("exploration", "epsilon")}, or some words and a test of these options, as in
+    # {"hidden_size": ("there is a GRU", lambda options: options.recurrent)}.
+    read_if: ClassVar[Conditions] = {}
 
     def __init__(self, /, **values: Any) -> None:
         fields = type(self).model_fields
@@ -41,6 +49,16 @@ class Options(BaseModel):
                 raise ConfigError(f"{name} is missing: give {allowed(fields[name])}") from None
             raise refusal(name, fields[name], values[name]) from None
 
+    def unread(self, conditions: Conditions | None = None) -> dict[str, str]:
+        """The options whose condition in `read_if` does not hold, each with that condition."""
+        unread: dict[str, str] = {}
+        for name, (subject, wanted) in (conditions or self.read_if).items():
+            if callable(wanted):
+                unread |= {} if wanted(self) else {name: subject}
+            elif getattr(self, subject, wanted) != wanted:
+                unread[name] = f"{subject} is {json.dumps(wanted)}"
+        return unread
+
 
 def refusal(name: str, field: FieldInfo, value: object) -> ConfigError:
     return ConfigError(f"{name} must be {allowed(field)}, not {quoted(value)}")
@@ -53,7 +71,8 @@ def _alternatives(field: FieldInfo) -> tuple[Any, ...]:
 
 def accepts(field: FieldInfo, kind: Any) -> bool:
     """Whether a field holds a `kind`, such as `int`, `tuple` or `Literal`."""
-    return any(kind in (option, get_origin(option)) for option in _alternatives(field))
+    kinds = (tuple, list) if kind is tuple else (kind,)
+    return any((get_origin(option) or option) in kinds for option in _alternatives(field))
 
 
 def allowed(field: FieldInfo) -> str:
@@ -91,17 +110,35 @@ def listed(name: str, field: FieldInfo, value: Any) -> Any:
     return items
 
 
+def _choices(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _spelt(choices: list[Any], typed: Any) -> Any:
+    """A choice as its option spells it. Other values stay as they are."""
+    if not isinstance(typed, str) or typed in choices:
+        return typed
+    return {str(choice).lower(): choice for choice in choices}.get(typed.strip().lower(), typed)
+
+
 def _tidy(name: str, field: FieldInfo, value: Any) -> Any:
     """Undo what is only spelling: letter case, `-5e6` for a whole number, a list typed as text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    # Text may really be "none", and needs no word for None where that is its default.
+    optional = accepts(field, NoneType) and not (accepts(field, str) and field.default is None)
+    choices = _choices(field.annotation)
+    if optional and isinstance(value, str) and _spelt([None, *choices], value) is None:
+        return None
     if accepts(field, tuple):
         value = listed(name, field, value)
         if isinstance(value, list):
-            return [item.lower() if isinstance(item, str) else item for item in value]
+            return [_spelt([*choices, NONE], item) for item in value]
     elif isinstance(value, str):
         if accepts(field, Literal):
-            return value.strip().lower()
+            return _spelt(choices, value)
         if accepts(field, int) or accepts(field, float):
             value = value.strip().replace("\N{MINUS SIGN}", "-")
             if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):

@@ -11,6 +11,7 @@ from forage_ma.config import WorldConfig, layered
 from forage_ma.config_file import is_toml, read_config, section
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps import WOOD1_TILE, Woods, tiled_woods
+from forage_ma.maps.pools import sources
 
 _PENALTIES = {
     "fitness_food": 100,
@@ -172,9 +173,10 @@ def scenario_of(typed: object) -> Scenario:
             if key not in _FILE_KEYS:
                 raise unknown("key of a scenario file", key, _FILE_KEYS)
         named = own_scenario(file.get("name", path.stem), file.get("base", "wood1"))
-        scenario = named._replace(
-            world=section(file, "world"), test_world=section(file, "test_world")
-        )
+        world, test_world = section(file, "world"), section(file, "test_world")
+        if "legend" in world and sources(test_world):
+            test_world.setdefault("legend", world["legend"])
+        scenario = named._replace(world=world, test_world=test_world)
         # Built here, so that a bad option is told with the name of its file.
         for_test(resolve(scenario), scenario.test_world)
     except ConfigError as error:

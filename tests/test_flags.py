@@ -139,3 +139,23 @@ def test_output_in_a_narrow_encoding_loses_only_what_it_lacks(encoding, shown, m
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
     assert command(lambda arguments: print("5×5 ± я", end="", flush=True))([]) == 0
     assert sys.stdout.buffer.getvalue().decode(encoding) == shown
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("--lr", "--learner.learning-rate"),
+        ("--learner.n_envs", "--learner.n-worlds"),
+        ("--total-timesteps", "--steps"),
+        ("--learner.gama", "--learner.gamma"),
+        ("--learner.sight", "--world.sight"),
+        ("--learner.tau", None),
+        ("--log", None),
+    ],
+)
+def test_a_suggested_flag_is_the_right_one_or_there_is_none(typed, meant, capsys):
+    from train.ppo import main
+
+    assert main([typed, "1"]) == 2
+    suggested = re.findall(r"Did you mean '(.*?)'", capsys.readouterr().err)
+    assert suggested == [meant] * bool(meant)

@@ -22,7 +22,13 @@ _MOST_SHOWN = 14  # cells a side, for values in the terminal
 def main(arguments: Arguments) -> None:
     parser = Parser("python -m train.solve", __doc__)
     add = parser.add_argument
-    add("--config", type=Path, metavar="FILE", help="A run's TOML file, for its world.")
+    add(
+        "--config",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="A run's config, for its world.",
+    )
     add("--gamma", type=float, default=0.9, metavar="X", help="The discount; default 0.9.")
     add("--method", choices=METHODS, default=METHODS[0], help=f"Default {METHODS[0]}.")
     add("--out", type=Path, metavar="DIR", help=f"For the results; a new one in {RUNS} by default.")
@@ -30,11 +36,14 @@ def main(arguments: Arguments) -> None:
     parser.add_world(None)
     parser.epilog = f"The default scenario is {_DEFAULT}."
     flags = parser.read(arguments)
-    file = read_config(flags.config) if flags.config else {}
-    check_names(file)
+    files = [read_config(path) for path in flags.config or []]
+    for file in files:
+        check_names(file)
     named = {"scenario": flags.scenario} if flags.scenario else {}
-    scenario = scenario_in({"scenario": _DEFAULT}, file, named)
-    world = resolve(scenario, section(file, "world"), section_of(flags, "world"))
+    scenario = scenario_in({"scenario": _DEFAULT}, *files, named)
+    world = resolve(
+        scenario, *(section(file, "world") for file in files), section_of(flags, "world")
+    )
     solution = forage_ma.solve(world, gamma=flags.gamma, method=flags.method)
     rounds = f"{solution.iterations:,} round{'s' * (solution.iterations > 1)}"
     method = flags.method.replace("_", " ")

@@ -11,7 +11,7 @@ from pathlib import Path
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
-from forage_ma.options import allowed
+from forage_ma.options import accepts, allowed
 from train.loop.run import Callback, Run
 from train.loop.signals import Interrupted, Signals
 from train.loop.starting import config_layer, new_run_folder, settings_for
@@ -38,13 +38,23 @@ def command_line(name: str, *words: str) -> str:
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *words])
 
 
+def add_run_flags(parser: Parser, *names: str) -> None:
+    """A flag for each of these `RunOptions`, which is None unless it is given."""
+    for name in names:
+        flag, field = f"--{name.replace('_', '-')}", RunOptions.model_fields[name]
+        if accepts(field, bool):
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=field.description)
+        else:
+            text = f"{field.description} ({allowed(field)})"
+            parser.add_argument(flag, metavar="RUN_DIR" if name == "init" else "N", help=text)
+
+
 def _parser(algorithm: Algorithm, description: str | None) -> Parser:
     parser = Parser(" ".join(["python -m", *_module(algorithm.name)]), description)
     add = parser.add_argument
-    add("--config", type=Path, metavar="FILE", help="A TOML file with the names below; flags win.")
-    for name, field in RunOptions.model_fields.items():
-        text = f"{field.description} ({allowed(field)})"
-        add(f"--{name.replace('_', '-')}", metavar="RUN_DIR" if name == "init" else "N", help=text)
+    config = "A TOML file with the names below. A later file wins, and flags win over all."
+    add("--config", type=Path, action="append", metavar="FILE", help=config)
+    add_run_flags(parser, *RunOptions.model_fields)
     add("--out", type=Path, metavar="DIR", help=f"The run folder; a new one in {RUNS} by default.")
     add("--resume", action="store_true", help="Continue the run in --out from its checkpoint.")
     add("--checkpoint-seconds", type=float, default=10.0, metavar="S", help="Default 10.")
@@ -64,21 +74,22 @@ def _parser(algorithm: Algorithm, description: str | None) -> Parser:
     return parser
 
 
-def _layers(flags: argparse.Namespace) -> list[Layer]:
+def _layers(flags: argparse.Namespace, out: RunFolder | None) -> list[Layer]:
     names = "scenario", *RunOptions.model_fields
     given = {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
     given |= {name: part for name in (*WORLDS, "learner") if (part := section_of(flags, name))}
-    if not flags.config:
-        return [given]
-    file = config_layer(flags.config, new_world="world" in given)
-    if flags.scenario and section(file, "world").keys() >= _WHOLE_WORLD:
-        named, own = scenario_in(given).name, scenario_in(given, file).name
-        if named != own:
-            raise ConfigError(
-                f"{flags.config} spells out the whole world of {own}, so --scenario {named} would "
-                "change only its name: remove the file's [world] section"
-            )
-    return [file, given]
+    layers = [given]
+    for path in reversed(flags.config or []):
+        file = config_layer(path, any("world" in later for later in layers), out)
+        if section(file, "world").keys() >= _WHOLE_WORLD:
+            named, own = scenario_in(file, *layers).name, scenario_in(*layers, file).name
+            if named != own:
+                raise ConfigError(
+                    f"{path} spells out the whole world of {own}, so --scenario {named} would "
+                    "change only its name: remove the file's [world] section"
+                )
+        layers.insert(0, file)
+    return layers
 
 
 def training_command(name: str, description: str | None) -> Callable[..., int]:
@@ -91,7 +102,7 @@ def _train(algorithm: Algorithm, description: str | None, arguments: Arguments) 
     if not flags.checkpoint_seconds >= 0:
         raise ConfigError(f"--checkpoint-seconds must be 0 or more, not {flags.checkpoint_seconds}")
     out = RunFolder(flags.out) if flags.out else None
-    settings = settings_for(algorithm, _layers(flags), out, flags.resume, not flags.no_tuned)
+    settings = settings_for(algorithm, _layers(flags, out), out, flags.resume, not flags.no_tuned)
     callbacks: list[Callback] = [ProgressCallback()]
     if flags.tensorboard:
         callbacks.append(TensorBoardCallback())

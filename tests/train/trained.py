@@ -8,13 +8,13 @@ from train.evaluation import episodes as evaluation
 from train.evaluation.seating import seating_of
 from train.loop.run import Run
 from train.runs.folder import POLICY, RunFolder
+from train.runs.layers import layered_settings
 from train.runs.registry import ALGORITHMS
-from train.runs.tuned import tuned_settings
 
 
 def new_run(algorithm, scenario="wood1", world=None, learner=None, **top):
     layer = {"scenario": scenario, "world": world or {}, "learner": learner or {}} | top
-    return Run(ALGORITHMS[algorithm], tuned_settings(ALGORITHMS[algorithm], layer))
+    return Run(ALGORITHMS[algorithm], layered_settings(ALGORITHMS[algorithm], layer))
 
 
 def trained(*arguments, **options):

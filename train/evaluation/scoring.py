@@ -120,7 +120,8 @@ def save_run(
             "steps": settings.steps,
             "seconds": claim.seconds,
         } | run_scores(policy, settings)
-        folder.begin({"algorithm": EXTERNAL}, settings)
+        curve = {"curve_end": int(columns["steps"].max(initial=0))} if columns else {}
+        folder.begin({"algorithm": EXTERNAL, **curve}, settings)
         if columns:
             folder.write_metrics(columns)
         folder.write_json(SUMMARY, summary)

@@ -6,24 +6,55 @@ from typing import Any
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from train.loop.run import Run, check_folder
-from train.runs.folder import CONFIG, META, RUNS, RunError, RunFolder, new_folder
+from train.runs.folder import (
+    CONFIG,
+    INIT,
+    META,
+    OTHERS,
+    RUNS,
+    RunError,
+    RunFolder,
+    borrowed,
+    new_folder,
+)
+from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
 from train.runs.migrations import upgraded_config
-from train.runs.settings import Layer, RunOptions, Settings, scenario_in, settings_of
-from train.runs.tuned import tuned_settings
+from train.runs.settings import (
+    Layer,
+    RunOptions,
+    Settings,
+    Stored,
+    reference_name,
+    scenario_in,
+    settings_of,
+)
 from train.runs.worlds import SENSES, world_table
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
 
 
-def config_layer(path: Path, new_world: bool = False) -> Layer:
+def config_layer(path: Path, new_world: bool = False, out: RunFolder | None = None) -> Layer:
     """A config file. A run's own keeps its meaning: what came later is as it was then."""
     table, folder = read_config(path), RunFolder(path.parent)
     if path.name != CONFIG or not folder.has(META):
         return table
-    table = upgraded_config(table, folder.original())
-    return (table | _test_changes(folder.settings())) if new_world else table
+    table = _with_copies(upgraded_config(table, folder.original()), folder, out)
+    return Stored((table | _test_changes(folder.settings())) if new_world else table)
+
+
+def _with_copies(table: Layer, folder: RunFolder, out: RunFolder | None = None) -> Layer:
+    """A run's config, naming the run's copies of other runs, since the originals may have changed.
+
+    A run that is begun in `out` with the originals' paths keeps those.
+    """
+    begun = borrowed(out.settings()) if out and out.has(META) else {}
+    for role, holder in (INIT, table), (OTHERS, table.get("learner", {})):
+        source = holder.get(role)
+        if isinstance(source, str | Path) and str(source) != begun.get(role):
+            holder[role] = source if reference_name(source) else str(folder.source(role, source))
+    return table
 
 
 def _test_changes(settings: Settings) -> Layer:
@@ -47,14 +78,13 @@ def settings_for(
     tuned: bool = True,
 ) -> Settings:
     """The settings of these layers, for a folder that may take them."""
-    base = _begun(algorithm, out, any(layers)) if resume else []
-    tuned &= not base
-    if not base and (init := next((x["init"] for x in reversed(layers) if "init" in x), None)):
-        base = _inherited(algorithm, RunFolder(RunOptions(init=init).init or ""), layers)
-    layers = [*base, *layers]
-    settings = (
-        tuned_settings(algorithm, *layers) if tuned else settings_of(algorithm.options, *layers)
-    )
+    if begun := _begun(algorithm, out, any(layers)) if resume else []:
+        # The run has settled every option already. The layers may only repeat them.
+        settings = settings_of(algorithm.options, *map(Stored, begun), *layers)
+    else:
+        init = next((layer["init"] for layer in reversed(layers) if "init" in layer), None)
+        source = [_inherited(algorithm, init, layers)] if init else []
+        settings = layered_settings(algorithm, *source, *layers, tuned=tuned)
     if out:
         check_folder(out, algorithm, settings, resume)
     return settings
@@ -72,15 +102,16 @@ def _begun(algorithm: Algorithm, folder: RunFolder | None, has_settings: bool) -
     return []
 
 
-def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> list[Layer]:
+def _inherited(algorithm: Algorithm, init: Any, layers: list[Layer]) -> Layer:
     """The source's world, or only its senses in a named scenario; and its learner's options."""
+    source = RunFolder(RunOptions(init=init).init or "")
     if source.original() != algorithm.original.name:
         raise ConfigError(
             f"init does not fit: {source.path} is a run of {source.algorithm()}, "
             f"not of {algorithm.name}"
         )
     settings = source.settings()
-    table = settings.table()
+    table = _with_copies(settings.table(), source)
     if any("world" in layer for layer in layers):
         table |= _test_changes(settings)
     world: dict[str, Any] = table["world"]
@@ -90,15 +121,16 @@ def _inherited(algorithm: Algorithm, source: RunFolder, layers: list[Layer]) -> 
     own = algorithm.own_defaults() if source.algorithm() != algorithm.name else {}
     known = algorithm.options.model_fields.keys() - own.keys()
     learner = {name: value for name, value in table["learner"].items() if name in known}
+    followers = set(_FOLLOWERS)
+    if scenario_in(table, *layers).base == scenario_in(table).base:
+        followers.remove("reward_scale")  # The source's values are in its scaled rewards.
     changed = any(layer.keys() & {"world", "episodes"} for layer in layers)
     if world is not table["world"] or settings.episodes or changed:
-        learner = {name: value for name, value in learner.items() if name not in _FOLLOWERS}
+        learner = {name: value for name, value in learner.items() if name not in followers}
     kept = {"scenario", "base"}
     if world is table["world"]:
         kept |= {"map_names", "test_world"}
-    return [
-        {name: table[name] for name in kept & table.keys()} | {"world": world, "learner": learner}
-    ]
+    return Stored({name: table[name] for name in kept & table.keys()}, world=world, learner=learner)
 
 
 def new_run_folder(run: Run) -> RunFolder:

@@ -23,7 +23,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 import forage_ma
-from forage_ma.config_file import read_config
+from forage_ma.config_file import read_config, user_path
 from forage_ma.errors import ForageError
 from train.runs.migrations import FORMAT, check_whole, keys_of, upgraded_config
 from train.runs.scores import add_scores
@@ -32,6 +32,8 @@ from train.runs.settings import Settings, reference_name, stored_settings
 RUNS = Path("results", "runs")
 CONFIG, META, METRICS, SUMMARY = "config.toml", "meta.json", "metrics.csv", "summary.json"
 POLICY, CHECKPOINT = "policy.npz", "checkpoint.npz"
+EVALUATIONS, POLICIES = "evaluations.csv", "policies"  # from the tests during training
+EXTERNAL = "external"  # what `save_run` writes as its algorithm
 INIT, OTHERS = "init", "others"  # folders with a copy of another run's policy
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
 _PACKAGES = ("numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "torch")
@@ -127,7 +129,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike) -> None:
-        self.path = Path(path)
+        self.path = user_path(path)
 
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
@@ -151,16 +153,16 @@ class RunFolder:
         with self.writing(name) as file:
             np.savez(file, **arrays)
 
-    def write_metrics(self, columns: Mapping[str, np.ndarray]) -> None:
+    def write_metrics(self, columns: Mapping[str, np.ndarray], name: str = METRICS) -> None:
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
         table.writerow(columns)
         for row in zip(*columns.values(), strict=True):
             table.writerow("" if np.isnan(value) else f"{value:.15g}" for value in row)
-        self.write_text(METRICS, text.getvalue())
+        self.write_text(name, text.getvalue())
 
     def begin(
-        self, identity: dict[str, str], settings: Settings, device: str | None = None
+        self, identity: dict[str, Any], settings: Settings, device: str | None = None
     ) -> None:
         """Write a run's first two files. `identity` is what `Algorithm.identity` gives."""
         versions = {name: metadata.version(name) for name in _PACKAGES}
@@ -172,7 +174,7 @@ class RunFolder:
         meta |= {"command": program + sys.argv[1:], "device": device}
         self.write_json(META, meta | {"config_keys": list(keys_of(settings.table()))})
 
-    def source(self, role: str, source: str) -> Path:
+    def source(self, role: str, source: str | Path) -> Path:
         """Where the run that this one uses as `INIT` or `OTHERS` is: here, once it is copied."""
         return self.path / role if self.has(f"{role}/{POLICY}") else Path(source)
 
@@ -248,10 +250,32 @@ class RunFolder:
 
     def metrics(self) -> dict[str, np.ndarray]:
         """The columns of `metrics.csv`; an empty cell is NaN."""
-        with self.reading(METRICS) as path:
-            names, *rows = csv.reader(path.read_text("utf-8-sig").splitlines())
-            values = np.array([[cell or "nan" for cell in row] for row in rows], np.float64)
-            return dict(zip(names, values.reshape(len(rows), len(names)).T, strict=True))
+        return self._columns(METRICS)
+
+    def evaluations(self) -> dict[str, np.ndarray]:
+        """The columns of `evaluations.csv`, or none if the run has no tests during training."""
+        due = self.has(SUMMARY) and "eval_points" in self.meta().get("config_keys", ())
+        return self._columns(EVALUATIONS) if due or self.has(EVALUATIONS) else {}
+
+    def _columns(self, name: str) -> dict[str, np.ndarray]:
+        with self.reading(name) as path:
+            lines = csv.reader(path.read_text("utf-8-sig").splitlines())
+            names, *rows = (line for line in lines if "".join(line).strip())
+            if "steps" not in names:
+                raise ValueError("its first line must name the columns, with commas between them")
+            if any(len(row) != len(names) for row in rows):
+                raise ValueError(f"a row does not have the {len(names)} cells of its first line")
+            cells = np.array([[cell.strip() or "nan" for cell in row] for row in rows], np.float64)
+            columns = dict(zip(names, cells.reshape(len(rows), len(names)).T, strict=True))
+            if (last := columns["steps"].max(initial=0)) < (end := self._curve_end()):
+                raise ValueError(f"it is cut off at step {last:,.0f} of {end:,.0f}")
+            return columns
+
+    def _curve_end(self) -> float:
+        """The step of a finished run's last row. A curve given to `save_run` may end early."""
+        if self.algorithm() == EXTERNAL:
+            return float(self.meta().get("curve_end", 0))
+        return self.summary()["steps"] if self.has(SUMMARY) else 0
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         with self.reading(name) as path, path.open("rb") as file:

@@ -11,7 +11,7 @@ import numpy as np
 
 from forage_ma.config_file import section, tidy_name
 
-FORMAT = 2
+FORMAT = 3
 
 # Options that came after format 1, by section or algorithm. One whose None means "as before"
 # needs no line, since a config leaves out what is None.

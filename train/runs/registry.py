@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import EntryPoint, entry_points
 
 from forage_ma.errors import ConfigError, ForageError, quoted, unknown
+from train.runs.folder import EXTERNAL
 from train.runs.learner import Algorithm
 from train.runs.settings import LearnerOptions
 
 GROUP = "forage_ma.algorithms"
-EXTERNAL = "external"  # what `save_run` writes as its algorithm
 BUILT_IN = {
     "ppo": "train.learners.sb3.algorithm:ALGORITHM",
     "recurrent_ppo": "train.learners.deep.ppo_algorithms:RECURRENT_PPO",

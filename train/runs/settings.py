@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import tomli_w
 from pydantic import Field, create_model, field_validator
 
 from forage_ma.config import WorldConfig
-from forage_ma.config_file import section
+from forage_ma.config_file import parsed_config, section, tidy_name, user_path
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.limits import MAX_FORAGERS
-from forage_ma.options import Options
+from forage_ma.maps.pools import sources
+from forage_ma.options import NONE, Options
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import (
     SCENARIOS,
@@ -30,12 +32,18 @@ from train.runs.worlds import WORLDS, check_fit, file_names, last_names, world_t
 
 DEFAULT_SCENARIO = "regrow"
 DEFAULT_STEPS = 10_000_000
+ITERATIONS = 200  # into which a budget is cut; only between them does a run log, test or stop
+VALIDATION_EPISODES = 16
 
 Layer = dict[str, Any]  # shaped like a config file
 _SECTIONS = *WORLDS, "learner", "map_names"
 SCENARIO_AS_CONFIG = (
     "name and base belong in a scenario file: give that with --scenario, not --config"
 )
+
+
+class Stored(Layer):
+    """A layer that a run wrote. Its options are inherited, and were not typed for this run."""
 
 
 def reference_name(typed: object) -> str | None:
@@ -46,7 +54,7 @@ def reference_name(typed: object) -> str | None:
 
 def run_path(path: Any) -> Any:
     """A run's path as settings hold it: whole, so that it holds from any folder."""
-    return str(Path(path).resolve()) if path and isinstance(path, str | os.PathLike) else path
+    return str(user_path(path).resolve()) if path and isinstance(path, str | os.PathLike) else path
 
 
 class RunOptions(Options):
@@ -77,6 +85,20 @@ class RunOptions(Options):
         examples=["a run folder"],
     )
 
+    eval_points: int | None = Field(
+        None,
+        ge=0,
+        le=ITERATIONS,
+        description="Test the policy at step 0, and at so many even points of the budget.",
+    )
+    validation_episodes: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description=f"Each such test's episodes; {VALIDATION_EPISODES}, or eval_episodes if fewer.",
+    )
+    keep_policies: bool | None = Field(None, description="Store the policy at each such point.")
+
     _whole_path = field_validator("init", mode="before")(run_path)
 
 
@@ -88,9 +110,6 @@ class LearnerOptions(Options):
     """
 
     kind = "learner option"
-    # The options that are read only while another has a certain value, in the form
-    # {"epsilon": ("exploration", "epsilon")}.
-    read_if: ClassVar[Mapping[str, tuple[str, Any]]] = {}
 
     @classmethod
     def with_defaults(cls, defaults: Mapping[str, Any]) -> type[Self]:
@@ -110,11 +129,31 @@ class LearnerOptions(Options):
     def filled(self, **defaults: Any) -> Self:
         """With `defaults` for what is None. A schedule's default end is never above its start."""
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        values = dict(self) | unset
-        for name, end in self:
-            if name.endswith("_end") and name not in self.model_fields_set:
-                unset[name] = min(end, values[name.removesuffix("_end")])
+        filled = self.model_copy(update=unset)
+        for name in type(self).model_fields.keys() - self.model_fields_set:
+            unset |= filled.end_below_start(name)
         return self.model_copy(update=unset)
+
+    def end_below_start(self, name: str) -> dict[str, Any]:
+        """If `name` is the end of a schedule that would rise, the value that keeps it level."""
+        start, end = getattr(self, name.removesuffix("_end"), None), getattr(self, name)
+        numbers = isinstance(start, int | float) and isinstance(end, int | float)
+        return {name: start} if numbers and end > start else {}
+
+    def table(self) -> dict[str, Any]:
+        """As a config file holds them. It leaves out a None that is the default."""
+        fields = type(self).model_fields
+        try:
+            values = self.model_dump(mode="json")
+        except ValueError as error:
+            raise ConfigError(
+                f"a learner's options must be numbers, text or lists: {error}"
+            ) from None
+        return {
+            name: NONE if value is None else value
+            for name, value in values.items()
+            if value is not None or fields[name].default is not None
+        }
 
 
 def default_eval_episodes(world: WorldConfig) -> int:
@@ -135,6 +174,10 @@ class Settings:
     init: str | None = None
     base: str | None = None  # of a scenario that came from a file
     test_world: WorldConfig | None = None
+    # These three are None in a run without tests during training.
+    eval_points: int | None = None
+    validation_episodes: int | None = None
+    keep_policies: bool | None = None
     # By section, the files that its maps came from. They only name things in reports.
     map_names: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
@@ -205,20 +248,22 @@ def settings_of(options: type[LearnerOptions] | None, *layers: Layer) -> Setting
     if run.steps and run.episodes:
         raise ConfigError("give the budget as steps or as episodes, not both")
     world = resolve(scenario, *(section(layer, "world") for layer in layers))
-    tests = [*scenario.test_layers(), *filter(None, (section(x, "test_world") for x in layers))]
+    tests = [*scenario.test_layers(), *_test_layers(scenario, layers)]
     test_world = for_test(world, *tests) if tests else None
+    eval_episodes = run.eval_episodes or default_eval_episodes(test_world or world)
     settings = Settings(
         scenario=scenario.name,
         seed=run.seed,
         steps=None if run.episodes else run.steps or DEFAULT_STEPS,
         episodes=run.episodes,
-        eval_episodes=run.eval_episodes or default_eval_episodes(test_world or world),
+        eval_episodes=eval_episodes,
         world=world,
         learner=learner,
         init=run.init,
         base=None if scenario.base == scenario.name else scenario.base,
         test_world=test_world,
         map_names=_map_names(scenario, layers, bool(tests)),
+        **_validation(run, eval_episodes),
     )
     if not options:
         return settings
@@ -227,6 +272,31 @@ def settings_of(options: type[LearnerOptions] | None, *layers: Layer) -> Setting
         opening = "the policy would not fit the test world"
         check_fit(opening, world, settings.sharing, test_world, test_world.n_agents)
     return settings
+
+
+def _test_layers(scenario: Scenario, layers: Sequence[Layer]) -> list[Layer]:
+    """A test map without a legend is read with the training map's, unless a run stored it."""
+    worlds = [scenario.world, *(section(layer, "world") for layer in layers)]
+    tests = [section(layer, "test_world") for layer in layers]
+    legends = [world["legend"] for world in worlds if world.get("legend")]
+    if legends and not any("legend" in test for test in tests):
+        for layer, test in zip(layers, tests, strict=True):
+            if sources(test) and not isinstance(layer, Stored):
+                test["legend"] = legends[-1]
+    return list(filter(None, tests))
+
+
+def _validation(run: RunOptions, eval_episodes: int) -> dict[str, Any]:
+    """The settings of the tests during training. `eval_points` 0 switches them off."""
+    if run.eval_points is None and (run.keep_policies or run.validation_episodes):
+        name = "keep_policies" if run.keep_policies else "validation_episodes"
+        raise ConfigError(f"{name} needs eval_points, the number of tests during training")
+    values = {
+        "eval_points": run.eval_points,
+        "validation_episodes": run.validation_episodes or min(VALIDATION_EPISODES, eval_episodes),
+        "keep_policies": run.keep_policies or None,
+    }
+    return values if run.eval_points else {}
 
 
 def scenario_in(*layers: Layer) -> Scenario:
@@ -263,8 +333,23 @@ def _map_names(scenario: Scenario, layers: Sequence[Layer], tested: bool) -> dic
 
 def completed(options: type[LearnerOptions], settings: Settings) -> Settings:
     """With the learner's options checked, and its defaults for those that are not given."""
+    for name in options.model_fields:
+        if name != tidy_name(name):
+            raise ConfigError(f"rename the option {name}: a config's names are in small letters")
     resolved = options(**settings.learner).resolved(settings.world, settings.episodes)
-    return replace(settings, learner=resolved.model_dump(mode="json", exclude_none=True))
+    return replace(settings, learner=resolved.table())
+
+
+def check_storable(options: type[LearnerOptions], settings: Settings) -> None:
+    """Refuse a learner's option that a run's config would not give back as it is."""
+    checked = options(**settings.learner)
+    for name, value in settings.learner.items():
+        with suppress(TypeError, ConfigError):
+            text = tomli_w.dumps({"learner": {name: value}})
+            stored = parsed_config(text, Path(os.devnull))["learner"]
+            if getattr(options(**settings.learner | stored), name) == getattr(checked, name):
+                continue
+        raise ConfigError(f"a config file cannot hold {quoted(value)}, the value of {name}")
 
 
 def stored_settings(table: Layer) -> Settings:
@@ -282,6 +367,7 @@ def stored_settings(table: Layer) -> Settings:
         base=scenario.base if "base" in table else None,
         test_world=WorldConfig(**section(table, "test_world")) if "test_world" in table else None,
         map_names=_stored_names(table),
+        **_validation(run, int(table["eval_episodes"])),
     )
 
 
@@ -322,12 +408,14 @@ def check_names(layer: Layer, options: type[LearnerOptions] | None = None) -> No
     if "name" in layer or ("base" in layer and "scenario" not in layer):
         raise ConfigError(SCENARIO_AS_CONFIG)
     for name in layer:
+        if name in (*known, "base", "map_names"):
+            continue
         if name in WorldConfig.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")
         if options is not None and name in options.model_fields:
             raise ConfigError(f"{name} is a learner option: put it under [learner]")
-        if name not in (*known, "base", "map_names"):
-            raise unknown("setting", name, known)
+        raise unknown("setting", name, known)
     for part in (*WORLDS, "learner") if options else WORLDS:
-        for name in section(layer, part).keys() & {"scenario", *RunOptions.model_fields}:
+        own = options.model_fields.keys() if options and part == "learner" else set()
+        for name in section(layer, part).keys() & {"scenario", *RunOptions.model_fields} - own:
             raise ConfigError(f"{name} is no {part} option: put it at the top, above any section")

@@ -1,6 +1,6 @@
 """A run's two worlds, the one that it trains in and the one that it is tested in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,62 @@ from forage_ma.config import WorldConfig
 from forage_ma.errors import ConfigError
 from forage_ma.maps import pool_files
 from forage_ma.maps.pools import sources
+from forage_ma.options import Conditions, Options
 
 WORLDS = "world", "test_world"  # their sections
 SENSES = "observe", "sight", "history"  # what an observation holds, whatever the task
+
+
+def _where(words: str, test: Callable[[Any], Any], *names: str) -> Conditions:
+    return dict.fromkeys(names, (words, test))
+
+
+_OUTCOMES = "nomove", "blocked", "staffed", "moved", "food", "heavy"
+_ENERGY = _where(
+    'drop_agents is true, reward is "energy" or observe has "energy"',
+    lambda world: world.drop_agents or "energy" in (world.reward, *world.observe),
+    "initial_energy",
+    *(f"energy_{outcome}" for outcome in _OUTCOMES),
+)
+_READ_IF: list[Conditions] = [
+    {f"fitness_{outcome}": ("reward", "fitness") for outcome in (*_OUTCOMES, "lone", "dead")},
+    {"fitness_dead": ("drop_agents", True)},
+    dict.fromkeys(
+        ["heavy_crew", "fitness_heavy", "fitness_lone", "energy_heavy"], ("heavy_food", True)
+    ),
+    dict.fromkeys(["respawn_delay", "static_food"], ("respawn_food", True)),
+    _where(
+        "regrowth is none",
+        lambda world: not world.regrowth,
+        "respawn_food",
+        "respawn_delay",
+        "static_food",
+    ),
+    _where(
+        "moves has 0", lambda world: 0 in world.moves, "fitness_nomove", "energy_nomove", "graze"
+    ),
+    _where(
+        "n_agents is above 1",
+        lambda world: world.n_agents > 1,
+        "move_order",
+        "team_reward",
+        "fitness_staffed",
+        "energy_staffed",
+    ),
+    _where('observe has "neighbours"', lambda world: "neighbours" in world.observe, "sight"),
+]
+
+
+def unread_in(world: Options, sees_state: bool) -> dict[str, str]:
+    """The options that play no part in a run in this world, each with what it would take.
+
+    A learner that sees the global state also sees the foragers' energy.
+    """
+    unread = world.unread()
+    if isinstance(world, WorldConfig):
+        for conditions in _READ_IF if sees_state else [_ENERGY, *_READ_IF]:
+            unread |= world.unread(conditions)
+    return unread
 
 
 def world_table(world: WorldConfig) -> dict[str, Any]:

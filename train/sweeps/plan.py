@@ -15,6 +15,7 @@ from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps.pools import SOURCES
 from forage_ma.options import Options, accepts
 from train.report.analysis.naming import MapNames, distinctions, file_name
+from train.runs.layers import layered_settings
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import (
     DEFAULT_SCENARIO,
@@ -24,7 +25,6 @@ from train.runs.settings import (
     Settings,
     settings_of,
 )
-from train.runs.tuned import tuned_settings
 from train.runs.worlds import WORLDS
 
 MAX_RUNS = 10_000
@@ -153,9 +153,7 @@ def _entries(
         for options in _grid(learner.choices):
             layers = layer, {"learner": options}
             try:
-                settings = (
-                    tuned_settings(found, *layers) if tuned else settings_of(found.options, *layers)
-                )
+                settings = layered_settings(found, *layers, tuned=tuned)
             except ConfigError as error:
                 raise ConfigError(f"{found.name}: {error}") from None
             families[found.name, settings.sharing].append((learner, settings))

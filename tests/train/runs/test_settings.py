@@ -11,7 +11,7 @@ from forage_ma import ConfigError, WorldConfig
 from forage_ma.config_file import read_config
 from tests.train.trained import command
 from train.runs.folder import RunFolder
-from train.runs.registry import ALGORITHMS
+from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import settings_of
 
 Q = ALGORITHMS["qlearning"].options
@@ -135,7 +135,7 @@ def _table(names):
 
 @st.composite
 def configs(draw):
-    options = draw(st.sampled_from([algorithm.options for algorithm in ALGORITHMS.values()]))
+    options = draw(st.sampled_from([ALGORITHMS[name].options for name in BUILT_IN]))
     sections = {"world": _table(WorldConfig.model_fields), "learner": _table(options.model_fields)}
     top = _table(["scenario", "seed", "steps", "episodes", "eval_episodes", "world", "learner"])
     table = draw(st.fixed_dictionaries({}, optional=sections)) | draw(st.just({}) | top)
