@@ -1,6 +1,7 @@
 """The stated limits, and the guards that apply them before anything large is allocated."""
 
 import math
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -45,8 +46,8 @@ def check_pool(n_maps: int, width: int = 0, height: int = 0) -> None:
         )
 
 
-def read_text(path: Path, kind: str) -> str:
-    """The text of a user's map or config file."""
+def read_text(path: Path, kind: str, if_binary: str = "") -> str:
+    """The text of a user's map or config file. `if_binary` is advice for a file of another kind."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -58,6 +59,8 @@ def read_text(path: Path, kind: str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
+        if b"\0" in content and not content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise ConfigError(f"the {kind} {path} is not a text file{if_binary}") from None
         raise ConfigError(f"the {kind} {path} is not UTF-8 text: save it as UTF-8") from None
 
 

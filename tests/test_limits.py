@@ -17,7 +17,7 @@ REFUSED = {
     "countless starts": ("from_file(('*' * 2048 + '\\n') * 2048)", "limit is 100,000"),
     "a wide sheet": ("from_file(('0,' * 30_000 + '\\n') * 250)", "2,048 cells a side"),
     "a wide list": ("from_file('[[' + '0,' * 2**22 + ']]')", "2,048 cells a side"),
-    "a wide table": ("from_file(('.|' * 2**21 + '\\n') * 2)", "2,048 rows"),
+    "a wide table": ("from_file(('.|' * 2**21 + '\\n') * 2)", "2,048 columns"),
     "file size": ("from_file('.' + ' ' * 2**24)", "16 MiB"),
     "endless file": ("WorldConfig(map_file='/dev/zero')", "16 MiB"),
     "tiles": ("tiled_woods(10**5, 10**5)", "2,048 cells a side"),

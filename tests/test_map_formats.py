@@ -4,6 +4,7 @@ import io
 import json
 import re
 import warnings
+from collections import UserList, deque
 
 import numpy as np
 import pytest
@@ -90,6 +91,9 @@ def test_each_format_reads_the_same_however_it_was_saved(text, legend, world, tm
     [
         (["O..F", ".O..\n", "...."], None, OPEN),
         (np.array(["O..F", ".O..", "...."]), None, OPEN),
+        (deque(["O..F", ".O..", "...."]), None, OPEN),
+        (UserList(map(UserList, NUMBERS.tolist())), BY_NUMBER, OPEN),
+        ("O..F\n.|..\n....", "|=O", OPEN),
         ([list("O..F"), tuple("*O.."), np.array(list("...."))], None, STARTED),
         (OPEN.cells, None, OPEN),
         (OPEN.cells.astype(np.float32), None, OPEN),
@@ -116,10 +120,6 @@ def test_rows_and_arrays_are_maps(rows, legend, world):
         ("S F H|F F G", "frozenlake", "..O|..F"),
         ("@@@@@|@P A@|@@@@@", "harvest", "OOOOO|O..FO|OOOOO"),
         ("#####|#  F#|#####", " =.", "OOOOO|O..FO|OOOOO"),
-        ("0 1 0|0 0 0", "1=O,0=.", ".O.|..."),
-        ("0,1,0|0,0,0", "1=O,0=.", ".O.|..."),
-        ("010|000", "1=O,0=.", ".O.|..."),
-        ([[0, 1], [0, 9]], "1=O,0=.,9=F", ".O|.F"),
     ],
 )
 def test_an_error_about_characters_suggests_a_legend_that_works(source, legend, meant):
@@ -134,9 +134,8 @@ def test_an_error_about_characters_suggests_a_legend_that_works(source, legend, 
         (XCSF, "OOOOO|O..FO|O.O.O|O...O|OOOOO", "xcsf", "OOOOO|O..FO|O.O.O|O...O|OOOOO"),
         ("OOO|**F|OOO", "OOO|..F|OOO", "xcsf", "OOO|..F|OOO"),
         (".QG|...", "...|...", "xcsf", ".OF|..."),
-        ("W.F|-..", "..F|...", "W=O,-=.", "O.F|..."),
-        ("a.#|..A", "..O|...", "A=F,a=*", "..O|..F"),
         (np.array([[0, 1], [0, 0]]), "O.|OO", "1=O,0=.", ".O|.."),
+        ([[1] * 4, [1, 0, 2, 1], [1] * 4], "....|.OF.|....", "1=O,0=.,2=F", "OOOO|O.FO|OOOO"),
     ],
 )
 def test_a_doubtful_map_loads_with_a_warning_that_suggests_a_legend(source, today, legend, meant):
@@ -145,6 +144,36 @@ def test_a_doubtful_map_loads_with_a_warning_that_suggests_a_legend(source, toda
     assert len(caught) == 1
     config = world_config("animat", map=source, legend=legend)
     assert (config.map, config.n_agents) == (meant, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("%%%%%%\n%P .o%\n%%%%%%", ["legend=' =?,%=?,P=?'", "'.' as free, 'o' as wall"]),
+        ("0 1 0\n0 0 9", ["legend='0=?,1=?,9=?'"]),
+        ("a.#\n..A", ["legend='A=?,a=?'"]),
+        ("*.Q\n..G", ["legend='G=?,Q=?'", "'*' as start"]),
+    ],
+)
+def test_unknown_characters_are_listed_and_their_meanings_never_guessed(text, words, tmp_path):
+    (tmp_path / "map").write_text(text)
+    with pytest.raises(ConfigError) as refused:
+        WorldConfig(map_file=tmp_path / "map")
+    assert all(part in str(refused.value) for part in words)
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "doubt"),
+    [
+        ("*..\n..F\n\nF..\n..*", "...|..F|F..|...", "empty line before row 4"),
+        ("*,.\r\n.,F\r\n,\r\nF,.\r\n.,*", "..|.F|F.|..", "several maps"),
+        ("*.|..\n..|.F", "..|..|..|.F", "If '\\|' is a wall"),
+    ],
+)
+def test_a_doubtful_layout_gets_a_warning_that_names_the_file(text, read, doubt, tmp_path):
+    (tmp_path / "two.txt").write_bytes(text.encode())
+    with pytest.warns(MapWarning, match=f"two.txt: .*{doubt}"):
+        assert WorldConfig(map_file=tmp_path / "two.txt").map == read
 
 
 @pytest.mark.parametrize("name", ["forest.txt", "o.csv", "maps/f", r"C:\f", "wood1", "my map.MAP"])
@@ -167,8 +196,12 @@ def test_a_name_is_no_map(name):
         ({"map": np.ones((2, 2_049))}, "2,048 cells a side"),
         ({"map": [1, 1, 2]}, "list of rows"),
         ({"map": [[1, None]]}, "list of rows"),
-        ({"map": [[1, 2.5]]}, "legend='1=O,2.5=O'"),
+        ({"map": [[1, 2.5]]}, "legend='1=\\?,2.5=\\?'"),
         ({"map": []}, "empty"),
+        ({"map": "..|..\n....F"}, "If '\\|' is a wall"),
+        ({"map": "####\n|.F|\n####"}, "If '\\|' is a wall"),
+        ({"map": "[[1, 2], [1, 1]]\n[[2, 1], [1, 1]]"}, "several arrays"),
+        ({"map": {"..F", "..."}}, "list of rows"),
         ({"map": "# my maze\n#####\n#.F.#"}, "'m' in row 1.*title"),
         ({"map": ",0,1\n0,.,F\n1,.,."}, "'0' in row 1.*labels"),
         ({"map": "..F ... .O."}, "on one line"),

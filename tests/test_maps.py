@@ -78,11 +78,13 @@ def test_a_spreadsheets_empty_cells_are_refused(text):
     ("content", "message"),
     [
         ("My woods\n*.F", "'M' in row 1, column 1.*title"),
-        ("*.F\r\n\r\n..x", "'x' in row 3, column 3.*walls"),
+        ("*.F\r\n\r\n..x", "'x' in row 3, column 3.*wall"),
         ("*.F|.0.", "'0' in row 2, column 2"),
         ("*…F", "'…' in row 1, column 2"),
         ('"*","F\n".",".', "quotation mark"),
         ("*.F".encode("utf-16"), "save it as UTF-8"),
+        (b"\x93NUMPY\x01\x00", "not a text file.*map=np.load"),
+        (b"\x89PNG\r\n\x1a\n\x00", "not a text file"),
         (" \r\n", "empty"),
     ],
 )
@@ -95,6 +97,12 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path):
     for path in tmp_path, tmp_path / "absent.txt":
         with pytest.raises(ConfigError, match=f"cannot read the map file .*{path.name}"):
             WorldConfig(map_file=str(path))
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.txt").write_text("*.F")
+    assert WorldConfig(map_file="~/a.txt") == WorldConfig(map_files="~/*.txt")
 
 
 def test_unknown_characters_in_text_are_free_cells_with_one_warning():

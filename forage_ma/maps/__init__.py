@@ -1,17 +1,20 @@
 """Map text: reading it, writing it and generating it."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from forage_ma.config_file import user_path
 from forage_ma.errors import ConfigError, MapWarning, quoted
-from forage_ma.limits import MAX_FORAGERS, check_pool, check_size, read_text
+from forage_ma.limits import MAX_MAPS, check_pool, check_size
+from forage_ma.maps.formats import items_of
 from forage_ma.maps.legends import symbol_rows
 
 __all__ = ["WOOD1_TILE", "pool_files", "random_woods", "tiled_woods"]
@@ -24,33 +27,20 @@ WOOD1_TILE = ".....|.OOF.|.OOO.|.OOO.|....."
 
 _CODES = np.zeros(128, np.uint8)
 _CODES[list(ALL_SYMBOLS.encode())] = range(len(ALL_SYMBOLS))
-
-
-class Map(NamedTuple):
-    cells: np.ndarray  # (height, width) of OBSTACLE, FREE, FOOD and HEAVY
-    starts: tuple[tuple[int, int], ...]  # (x, y) of each '*', in reading order
-
-
-def read_map(path: Path, legend: object = None, symbols: str = SYMBOLS) -> Map:
-    """Read a map file. A character that is no cell is an error."""
-    text = read_text(path, "map file")
-    try:
-        return parse_map(text, True, legend, symbols)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
+# Hidden files and folders, and what editors and file managers leave beside a map.
+_STRAY = re.compile(r"\..*|.*~|#.*#|~\$.*|.*\.(bak|orig|swp|tmp)|thumbs\.db|desktop\.ini", re.I)
 
 
 def pool_files(patterns: str | os.PathLike | Iterable[str | os.PathLike]) -> list[Path]:
     """The files of `map_files` in the order of their maps: sorted by path, and each once."""
-    given: list[Any] = (
-        list(patterns) if isinstance(patterns, list | tuple | set | Iterator) else [patterns]
-    )
+    given = [*patterns] if isinstance(patterns, set) else items_of(patterns, MAX_MAPS) or [patterns]
+    check_pool(len(given))
     if not given or not all(isinstance(item, str | os.PathLike) and item for item in given):
         raise ConfigError(f"map_files must be paths or glob patterns, not {quoted(patterns)}")
     files: dict[Path, Path] = {}
     for pattern in given:
         try:
-            found = _matches(Path(pattern))
+            found = _matches(user_path(pattern))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise ConfigError(f"map_files: cannot look for {quoted(pattern)}: {reason}") from None
@@ -62,35 +52,40 @@ def pool_files(patterns: str | os.PathLike | Iterable[str | os.PathLike]) -> lis
 
 
 def _matches(path: Path) -> list[Path]:
-    """What exists is taken as it is spelt, so a name may hold `[` or `*`."""
+    """The part of the path that exists is no pattern, so a name may hold `[` or `*`."""
     if path.is_file():
         return [path]
     root = next((part for part in (path, *path.parents) if part.is_dir()), Path())
     found = root.glob("*" if root == path else str(path.relative_to(root)))
-    return [file for file in found if not (file.is_dir() or file.name.startswith("."))]
+
+    def stray(file: Path) -> bool:
+        return any(map(_STRAY.fullmatch, file.relative_to(root).parts))
+
+    # A pattern such as `*.bak` asks for stray files.
+    return [file for file in found if not file.is_dir() and (stray(path) or not stray(file))]
 
 
 def parse_map(
-    source: object, strict: bool = False, legend: object = None, symbols: str = SYMBOLS
-) -> Map:
-    """Read text, a list of rows or an array. `symbols` are the cells that this world may have.
+    source: object,
+    legend: object = None,
+    symbols: str = SYMBOLS,
+    name: str = "",
+    strict: bool = False,
+) -> str:
+    """The clean text of map text, a list of rows or an array, with its starts `*`.
 
-    Unless `strict`, a character of plain text that is no cell is free, with one warning.
+    `symbols` are the cells that this world may have, and `name` opens any message. Unless `strict`,
+    a character of plain text that is no cell is free, with a warning.
     """
-    rows, doubt = symbol_rows(source, legend, symbols, strict)
+    opening = name and f"{name}: "
+    try:
+        rows, doubts = symbol_rows(source, legend, symbols, strict)
+    except ConfigError as error:
+        raise ConfigError(f"{opening}{error}") from None
+    if doubts:
+        warnings.warn(opening + ". Also, ".join(doubts), MapWarning, stacklevel=2)
     width = max(map(len, rows))
-    padded = "".join(row.ljust(width, "O") for row in rows).encode()
-    cells = _CODES[np.frombuffer(padded, np.uint8)].reshape(len(rows), width)
-    ys, xs = np.nonzero(cells == FORAGER)
-    if len(xs) > MAX_FORAGERS:
-        raise ConfigError(
-            f"the map has {len(xs):,} starts '*'; the limit is {MAX_FORAGERS:,}. "
-            "If '*' is its floor, read it with legend='xcsf'"
-        )
-    cells[ys, xs] = FREE
-    if doubt:
-        warnings.warn(doubt, MapWarning, stacklevel=2)
-    return Map(cells, tuple(zip(xs.tolist(), ys.tolist(), strict=True)))
+    return "|".join(row.ljust(width, "O") for row in rows)
 
 
 def map_text(cells: np.ndarray) -> str:
@@ -114,9 +109,7 @@ def _check_counts(least: int, **counts: object) -> None:
 def tiled_woods(across: int = 11, down: int = 3, tile: str = WOOD1_TILE) -> str:
     """Map text that repeats `tile`. The defaults give WOOD1."""
     _check_counts(1, across=across, down=down)
-    cells, starts = parse_map(tile, symbols=ALL_SYMBOLS)
-    for x, y in starts:
-        cells[y, x] = FORAGER
+    cells = clean_cells(parse_map(tile, symbols=ALL_SYMBOLS))
     check_size(across * cells.shape[1], down * cells.shape[0])
     return map_text(np.tile(cells, (down, across)))
 

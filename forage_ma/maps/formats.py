@@ -6,9 +6,9 @@ cell `BLANK`, so that it is read by a legend or refused, and never lost.
 
 import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ _MOVINGAI = re.compile(
     r"^[ \t]*+type[ \t]++\w++((?:[\s|]++(?:height|width)[ \t]++[0-9]{1,9}){2})[\s|]++map\b",
     re.IGNORECASE | re.MULTILINE,
 )
+_BAR = "a '|' ends a row, and so does a line end. If '|' is a wall, read the map with legend='|=O'"
 
 Lines = dict[int, str]  # by their number, which messages give
 Rows = Mapping[int, Sequence[str]]  # A row is a string if each of its cells is one character.
@@ -38,6 +39,7 @@ Rows = Mapping[int, Sequence[str]]  # A row is a string if each of its cells is 
 class Grid(NamedTuple):
     rows: Rows
     form: Literal["text", "table", "array", "movingai"]
+    doubts: tuple[str, ...] = ()  # about the layout, for a warning
 
 
 def grid_of(source: object, legend: Mapping[str, str]) -> Grid:
@@ -45,9 +47,15 @@ def grid_of(source: object, legend: Mapping[str, str]) -> Grid:
     grid = _text(source, legend) if isinstance(source, str) else _collection(source, legend)
     if not any(grid.rows.values()):
         raise ConfigError("the map is empty")
-    _check_height(len(grid.rows))
+    _check_side(len(grid.rows), "rows")
     check_size(max(map(len, grid.rows.values())), len(grid.rows))
     return grid
+
+
+def items_of(value: Any, most: int) -> list:
+    """The items of anything that lists them in order, and one more than `most` if it has more."""
+    listed = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+    return list(islice(value, most + 1)) if listed else []
 
 
 @lru_cache(maxsize=256)
@@ -73,20 +81,18 @@ def _collection(source: Any, legend: Mapping[str, str]) -> Grid:
             raise refusal
         check_size(array[:1].size, len(array))
         source = array.tolist()
-    if not isinstance(source, list | tuple):
+    if source not in ([], ()) and not (source := items_of(source, MAX_SIDE)):
         raise refusal
-    _check_height(len(source))
+    _check_side(len(source), "rows")
     if all(isinstance(row, str) for row in source):
         if "|" not in legend and any(re.search(r"[|\n]", row.strip("| \r\n")) for row in source):
             raise ConfigError("map is a list of rows, so no row can hold a '|' or a line end")
         return _text("\n".join(row.rstrip("\r\n") for row in source), legend)
     rows = {}
     for number, row in enumerate(source, 1):
-        cells = row.tolist() if isinstance(row, np.ndarray) else row
-        if not isinstance(cells, list | tuple):
-            raise refusal
-        check_size(len(cells), len(source))
-        if not all(issubclass(kind, _SCALAR) for kind in set(map(type, cells))):
+        cells = items_of(row, MAX_SIDE)
+        _check_side(len(cells), "columns")
+        if not cells or not all(issubclass(kind, _SCALAR) for kind in set(map(type, cells))):
             raise refusal
         rows[number] = list(map(cell_name, cells))
     return Grid(rows, "array")
@@ -100,9 +106,14 @@ def _text(text: str, legend: Mapping[str, str]) -> Grid:
         return _movingai(text, header)
     if "[" not in legend and _PRINTED.match(text):
         return _printed(text, legend)
+    inner_bar = uneven_bars = False
     if "|" not in legend and "|" in text and "sep=|" not in text[:20].lower():
-        if "\n" in text.strip() and (table := _markdown(text, legend)):
-            return Grid(table, "table")
+        if "\n" in text.strip():
+            if table := _markdown(text, legend):
+                return Grid(table, "table")
+            typed = [line.strip() for line in _lines(text).values() if line.strip("| \t")]
+            inner_bar = len(typed) > 1 and any("|" in line.strip("| ") for line in typed)
+            uneven_bars = len({line[0] == "|" for line in typed}) > 1
         text = text.removeprefix("|").replace("|\n", "\n").replace("\n|", "\n").replace("|", "\n")
     lines = _lines(text, BLANK in legend)
     for number, line in lines.items():
@@ -113,7 +124,20 @@ def _text(text: str, legend: Mapping[str, str]) -> Grid:
     rows = _sheet(lines, legend) or _words(lines, legend)
     if not rows:
         rows = _drawn_with_blanks(lines, legend) if BLANK in legend else _drawn(lines, legend)
-    return Grid(rows, "text")
+    if (inner_bar or uneven_bars) and len(set(map(len, rows.values()))) > 1:
+        raise ConfigError(f"the map's rows are unequally long, because {_BAR}")
+    return Grid(rows, "text", (_BAR,) * inner_bar + _several_maps(rows))
+
+
+def _several_maps(rows: Rows) -> tuple[str, ...]:
+    """A doubt if empty lines part blocks of several rows. A double-spaced map has no such block."""
+    joined = [number for number in rows if number + 1 in rows]
+    later_blocks = [after for before, after in pairwise(joined) if after > before + 1]
+    return tuple(
+        f"the map has an empty line before row {number}, and is read as one map all the same. "
+        "If these are several maps, give each a file, and pass those as map_files"
+        for number in later_blocks[:1]
+    )
 
 
 def _refuse_rows_on_a_line(line: str, legend: Mapping[str, str]) -> None:
@@ -123,14 +147,10 @@ def _refuse_rows_on_a_line(line: str, legend: Mapping[str, str]) -> None:
         raise ConfigError("the map's rows are all on one line: put '|' or a line end between them")
 
 
-def _check_height(rows: int, header: int = 0) -> None:
-    if rows > MAX_SIDE + header:
-        raise ConfigError(f"the map has more than {MAX_SIDE:,} rows, the limit for a side")
-
-
-def _check_width(cells: int) -> None:
-    if cells > MAX_SIDE:
-        raise ConfigError(f"a map has 1 to {MAX_SIDE:,} cells a side, and a row of this has more")
+def _check_side(count: int, kind: str) -> None:
+    if count > MAX_SIDE:
+        limit = f"a map has 1 to {MAX_SIDE:,} cells a side"
+        raise ConfigError(f"{limit}, and this has more than {MAX_SIDE:,} {kind}")
 
 
 def _lines(text: str, keep_blank: bool = False) -> Lines:
@@ -142,8 +162,8 @@ def _lines(text: str, keep_blank: bool = False) -> Lines:
         start = found.start()
         line = found.group()
         lines[number] = line.strip() if len(line) > _WIDEST_CELL * MAX_SIDE else line
-        _check_width(len(lines[number]) // _WIDEST_CELL)
-        _check_height(len(lines), header=2)
+        _check_side(len(lines[number]) // _WIDEST_CELL, "columns")
+        _check_side(len(lines) - 2, "rows")  # A sheet or a table may have two lines above its rows.
     return lines
 
 
@@ -169,6 +189,8 @@ def _printed(text: str, legend: Mapping[str, str]) -> Grid:
         raise ConfigError("the map starts as a list, but its brackets do not pair up")
     if re.search(r"\][\s,]*+\.\.\.|[0-9e][.,]?\s++\.\.\.", text):
         raise ConfigError("the map was printed with '...' for some cells: save it with np.savetxt")
+    if (end := re.search(r"\][\s,]*+\]", text)) and text.find("[", end.end()) > 0:
+        raise ConfigError("the map holds several arrays: give each a file, and use map_files")
     rows = []
     for found in islice(re.finditer(r"\[([^\[\]]*+)\]", text), MAX_SIDE + 1):
         items = islice(_PRINTED_ITEM.finditer(found[1]), MAX_SIDE + 1)
@@ -234,7 +256,7 @@ def _sheet(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
 
 def _cells(fields: list[str], legend: Mapping[str, str]) -> list[str]:
     names = [cell_name(field.strip(_LAYOUT)) for field in fields]
-    _check_width(len(names) - names.count(BLANK))
+    _check_side(len(names) - names.count(BLANK), "columns")
     if all(len(name) == 1 for name in set(names)):
         return names
     cells: list[str] = []
@@ -254,7 +276,7 @@ def _words(lines: Lines, legend: Mapping[str, str]) -> Rows | None:
         return None
     words: set[str] = set()
     for line in lines.values():
-        _check_width(len(line.split()))
+        _check_side(len(line.split()), "columns")
         words.update(line.split())
         if not all(len(word) == 1 or _is_word(word, legend) for word in words) or len(words) > 256:
             return None

@@ -1,9 +1,10 @@
-"""What the characters of a map mean, and which legend would fit a map that has others."""
+"""What the characters of a map mean, and what to say of a map that has others."""
 
 import re
 from collections.abc import Mapping
 
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.limits import MAX_FORAGERS
 from forage_ma.maps.formats import BLANK, Grid, cell_name, grid_of
 
 LEGENDS = {
@@ -13,16 +14,16 @@ LEGENDS = {
 }
 _WALLS = {"#": "O", "@": "O"}
 _MOVINGAI = {"G": ".", "S": ".", "T": "O", "W": "O"}
-# What other programs mostly mean. These are only ever suggested.
-_GUESSES = dict.fromkeys("0-_·… ", ".") | dict.fromkeys("SP", "*") | dict.fromkeys("29AEG$", "F")
 _ENTRY = re.compile(r"\s*+(?:(\w++)\s*+(?:[,;]|$)|(\S{0,20}?)\s*+=\s*+([^\s=])(?:\s*+[,;]|\s|$))")
-_OURS = "A map has '.' (free), 'O' or '#' (walls), 'F' (food) and '*' (start)"
+_MEANINGS = {"O": "wall", ".": "free", "F": "food", "*": "start", "H": "heavy food"}
+_IF_STARS_ARE_FLOOR = "If '*' is its floor, read it with legend='xcsf'"
+_MOST_LISTED = 8
 
 
 def symbol_rows(
     source: object, legend: object, symbols: str, strict: bool
-) -> tuple[list[str], str | None]:
-    """A map's rows in `symbols`, the world's cells by their code, and any doubt about them.
+) -> tuple[list[str], list[str]]:
+    """A map's rows in `symbols`, the world's cells by their code, and any doubts about them.
 
     Plain text may have unknown characters, which are free cells, unless `strict` or with a legend.
     """
@@ -30,34 +31,36 @@ def symbol_rows(
     table = _either_case(dict(zip(symbols, symbols, strict=True)) | _WALLS) | given
     grid = grid_of(source, table)
     used: set[str] = set().union(*grid.rows.values())
-    codes = {str(code): symbol for code, symbol in enumerate(symbols)}
-    doubt = None
+    codes, doubts = {str(code): symbol for code, symbol in enumerate(symbols)}, list(grid.doubts)
     if grid.form == "movingai":
         table |= _either_case(_MOVINGAI) | given
     elif grid.form == "array" and not given and used <= codes.keys():
         table = codes
-        if used <= {"0", "1"}:
-            doubt = (
-                "the map's 0 is read as an obstacle and its 1 as free, as in config.cells: "
-                "confirm that with legend='0=O,1=.', or swap them with legend='1=O,0=.'"
+        first, *_, last = [*grid.rows.values()] * 2
+        sides = (cell for row in grid.rows.values() for cell in (row[0], row[-1]))
+        if used <= {"0", "1"} or {*first, *last, *sides} == {"1"}:
+            rest = "".join(f",{code}={codes[code]}" for code in sorted(used - {"0", "1"}))
+            doubts.append(
+                "the map's 0 is read as an obstacle and its 1 as free, as in config.cells: confirm "
+                f"that with legend='0=O,1=.{rest}', or swap them with legend='1=O,0=.{rest}'"
             )
     if strangers := used - table.keys():
         lenient = grid.form == "text" and not (strict or given)
         if lenient:
             _refuse_a_name(grid, strangers, source)
-        doubt = _complaint(grid, used, strangers, lenient)
+        doubts.append(_complaint(grid, used, table, lenient))
         table |= dict.fromkeys(strangers, ".")
+    elif not given and "." not in used and _stars_are_floor(grid, used):
+        doubts.append(f"the map has no '.', and each '*' starts a forager. {_IF_STARS_ARE_FLOOR}")
     characters = {ord(cell): table[cell] for cell in used if len(cell) == 1}
     rows = [
         row.translate(characters) if isinstance(row, str) else "".join(map(table.__getitem__, row))
         for row in grid.rows.values()
     ]
-    if not given and "." not in used and _stars_are_floor(grid, used):
-        doubt = doubt or (
-            "the map has no '.', and each '*' starts a forager. "
-            "If '*' is its floor, read it with legend='xcsf'"
-        )
-    return rows, doubt
+    if (starts := sum(row.count("*") for row in rows)) > MAX_FORAGERS:
+        limit = f"the limit is {MAX_FORAGERS:,}"
+        raise ConfigError(f"the map has {starts:,} starts '*'; {limit}. {_IF_STARS_ARE_FLOOR}")
+    return rows, doubts
 
 
 def _stars_are_floor(grid: Grid, used: set[str]) -> bool:
@@ -119,13 +122,13 @@ def _refuse_a_name(grid: Grid, strangers: set[str], source: object) -> None:
         )
 
 
-def _complaint(grid: Grid, used: set[str], strangers: set[str], lenient: bool) -> str:
-    """The warning for cells that mean nothing; raised if reading them as free is plainly wrong."""
-    fitting = _fitting(used, strangers)
+def _complaint(grid: Grid, used: set[str], table: dict[str, str], lenient: bool) -> str:
+    """The warning for cells that mean nothing. It is raised if they cannot well be free cells."""
+    strangers, named = used - table.keys(), _named_legend(used)
     if strangers == {BLANK}:
         raise ConfigError(
             "the map has empty cells, or uses spaces as free cells: write them as '.', "
-            f"or read it with legend={fitting!r}"
+            f"or read it with legend={named or ' =.'!r}"
         )
     row, column, cell = next(
         (number, column, cell)
@@ -138,29 +141,30 @@ def _complaint(grid: Grid, used: set[str], strangers: set[str], lenient: bool) -
     place = f"the map has the {kind} {quoted(cell)} in row {row}, column {column}"
     if BLANK in strangers:
         place += ", and empty cells or spaces as free cells"
-    advice = f"say what its characters mean, as in legend={fitting!r}. {_OURS}"
-    if strangers & {"H", "h"} and fitting != "frozenlake":
-        advice += ", and with heavy_food 'H' (heavy food)"
-    foreign = fitting == "frozenlake" or any(len(cell.strip()) != 1 for cell in strangers)
+    advice = f"read it with legend={named!r}" if named else _legends_form(used, table)
+    foreign = named == "frozenlake" or any(len(cell.strip()) != 1 for cell in strangers)
     if not lenient or foreign or "".join(used).isdigit():
         raise ConfigError(f"{place}. Remove any title line or labels, or {advice}")
     return f"{place}, read as a free cell. Otherwise {advice}"
 
 
-def _fitting(used: set[str], strangers: set[str]) -> str:
-    """The named legend that has all of a map's cells, or else a guess at each unknown one."""
+def _legends_form(used: set[str], table: dict[str, str]) -> str:
+    """A legend for the user to fill in. Only they know what their characters mean."""
+    form = ",".join(f"{cell[:12]}=?" for cell in sorted(used - table.keys())[:_MOST_LISTED])
+    known = [f"{cell!r} as {_MEANINGS[table[cell]]}" for cell in sorted(used & table.keys())]
+    return (
+        f"fill in legend={form!r}, where each ? is '.' (free), 'O' (wall), 'F' (food), '*' (start) "
+        "or, with heavy_food, 'H'"
+    ) + f". Unless the legend names them too, it reads {', '.join(known)}" * bool(known)
+
+
+def _named_legend(used: set[str]) -> str | None:
+    """The name of a legend that has all of a map's cells, and some that set it apart."""
     upper = {cell.upper() for cell in used}
     if upper - {BLANK} <= LEGENDS["frozenlake"].keys() and upper & {"S", "G"}:
         return "frozenlake"
     if upper <= LEGENDS["harvest"].keys() and upper & {"A", "P"}:
         return "harvest"
-    if upper <= {".", *LEGENDS["xcsf"]} and ("Q" in upper or "." not in upper):
-        return "xcsf"
-    guesses = {cell[:12]: _GUESSES.get(cell.upper(), "O") for cell in sorted(strangers)[:6]}
-    for cell in guesses:
-        if cell.islower() and cell.upper() in used:  # pogema's agents, and their targets
-            guesses[cell] = "*"
-        elif cell.isupper() and cell.lower() in used:
-            guesses[cell] = "F"
-    entries = sorted(guesses.items(), key=lambda entry: entry[1] != "O")
-    return ",".join(f"{cell}={symbol}" for cell, symbol in entries)
+    # Wilson's own woods have '.' for their floor, and then no '*'.
+    xcsf = LEGENDS["xcsf"].keys()
+    return "xcsf" if upper <= xcsf or ("Q" in upper and upper <= xcsf ^ {"*", "."}) else None

@@ -1,20 +1,22 @@
 """The options that give a world its maps: one map, or a pool of them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from forage_ma import maps
+from forage_ma.config_file import user_path
 from forage_ma.errors import ConfigError, quoted
-from forage_ma.limits import MAX_MAPS, MAX_SIDE, check_pool
+from forage_ma.limits import MAX_MAPS, MAX_SIDE, check_pool, read_text
+from forage_ma.maps.formats import items_of
 
 SOURCES = "map", "map_file", "maps", "map_files"
+_FOR_AN_ARRAY = ". Pass an array in Python, as in map=np.load(FILE), or save it with np.savetxt"
 
 
 class Pool(NamedTuple):
@@ -72,7 +74,7 @@ def sources(layer: Mapping[str, Any]) -> list[str]:
     return [
         name
         for name, value in given.items()
-        if name in ("map", "map_file") or not isinstance(value, list | tuple) or value
+        if name in ("map", "map_file") or not isinstance(value, tuple | MutableSequence) or value
     ]
 
 
@@ -81,36 +83,28 @@ def read_maps(layer: Mapping[str, Any], symbols: str) -> tuple[str, ...]:
     given, legend = sources(layer), layer.get("legend")
     if given == ["map", "maps"]:  # as in a built config
         texts = _texts(layer["maps"], legend, symbols)
-        if _text(maps.parse_map(layer["map"], False, legend, symbols)) == without_starts(texts[0]):
+        if maps.parse_map(layer["map"], legend, symbols) == without_starts(texts[0]):
             return texts
     if len(given) > 1:
         raise ConfigError(f"give {given[0]} or {given[1]}, not both")
     value = layer[given[0]]
     if given == ["map"]:
-        return (_text(maps.parse_map(value, False, legend, symbols)),)
+        return (maps.parse_map(value, legend, symbols),)
     if given == ["maps"]:
         return _texts(value, legend, symbols)
     if given == ["map_file"] and not isinstance(value, str | os.PathLike):
         raise ConfigError(f"map_file must be a path, not {quoted(value)}")
-    files = [Path(value)] if given == ["map_file"] else maps.pool_files(value)
-    return _pooled((maps.read_map(file, legend, symbols) for file in files), list(map(str, files)))
+    files = [user_path(value)] if given == ["map_file"] else maps.pool_files(value)
+    contents = (read_text(file, "map file", _FOR_AN_ARRAY) for file in files)
+    return _pooled(contents, list(map(str, files)), legend, symbols, strict=True)
 
 
 def without_starts(text: str) -> str:
     return text.replace("*", ".")
 
 
-def _text(read: maps.Map) -> str:
-    for x, y in read.starts:
-        read.cells[y, x] = maps.FORAGER
-    return maps.map_text(read.cells)
-
-
 def _texts(value: Any, legend: object, symbols: str) -> tuple[str, ...]:
-    listed = isinstance(value, Iterable) and not isinstance(value, Mapping | bytes | set)
-    given = tuple(
-        islice([value] if isinstance(value, str) else value, MAX_MAPS + 1) if listed else ()
-    )
+    given = (value,) if isinstance(value, str) else tuple(items_of(value, MAX_MAPS))
     if not given or any(isinstance(source, os.PathLike) for source in given):
         raise ConfigError(
             f"maps must be a list of maps, not {quoted(value)}. Files go in map_files"
@@ -118,32 +112,24 @@ def _texts(value: Any, legend: object, symbols: str) -> tuple[str, ...]:
     check_pool(len(given))
     if legend is None and set(map(type, given)) == {str} and _are_clean(given, symbols):
         return given
-    names = [f"maps[{n}]" for n in range(len(given))]
-
-    def parsed() -> Iterator[maps.Map]:
-        for name, source in zip(names, given, strict=True):
-            try:
-                yield maps.parse_map(source, False, legend, symbols)
-            except ConfigError as error:
-                raise ConfigError(f"{name}: {error}") from None
-
-    return _pooled(parsed(), names)
+    return _pooled(given, [f"maps[{n}]" for n in range(len(given))], legend, symbols, strict=False)
 
 
-def _pooled(read: Iterable[maps.Map], names: Sequence[str]) -> tuple[str, ...]:
-    """Each map is checked as it comes, so that too large a pool is refused early."""
+def _pooled(
+    given: Iterable[Any], names: Sequence[str], legend: object, symbols: str, strict: bool
+) -> tuple[str, ...]:
+    """Each map is checked as it is read, so that too large a pool is refused early."""
     texts: list[str] = []
-    height = width = n_starts = 0
-    for name, one in zip(names, read, strict=True):
-        height, width = max(height, one.cells.shape[0]), max(width, one.cells.shape[1])
+    height = width = 0
+    for name, source in zip(names, given, strict=True):
+        texts.append(text := maps.parse_map(source, legend, symbols, name, strict))
+        height, width = max(height, text.count("|") + 1), max(width, len(text.partition("|")[0]))
         check_pool(len(names), width, height)
-        if texts and len(one.starts) != n_starts:
+        if (starts := text.count("*")) != (usual := texts[0].count("*")):
             raise ConfigError(
-                f"{name} has {len(one.starts):,} starts '*', and {names[0]} has {n_starts:,}: give "
+                f"{name} has {starts:,} starts '*', and {names[0]} has {usual:,}: give "
                 "all maps of a pool equally many, or ignore them with legend='*=.'"
             )
-        n_starts = len(one.starts)
-        texts.append(_text(one))
     return tuple(texts)
 
 
@@ -152,18 +138,11 @@ def _are_clean(texts: tuple[str, ...], symbols: str) -> bool:
     """Whether reading would change nothing. A built config is resolved again many times."""
     height = width = 0
     for text in texts:
-        rows, columns = text.count("|") + 1, len(text.partition("|")[0])
-        height, width = max(height, rows), max(width, columns)
-        if not (
-            columns
-            and max(rows, columns) <= MAX_SIDE
-            and len(text) == rows * (columns + 1) - 1
-            and text[columns :: columns + 1] == "|" * (rows - 1)
-            and text.isascii()
-            and not text.encode().translate(None, f"{symbols}|".encode())
-            and text.count("*") == texts[0].count("*")
-            and "." in text
-        ):
+        rows = text.split("|", MAX_SIDE)
+        height, width = max(height, len(rows)), max(width, len(rows[0]))
+        rectangular = max(height, width) <= MAX_SIDE and len(set(map(len, rows))) == 1
+        plain = "." in text and re.fullmatch(f"[{symbols}|]+", text)
+        if not (rectangular and plain and text.count("*") == texts[0].count("*")):
             return False
         check_pool(len(texts), width, height)
     return True

@@ -99,7 +99,7 @@ def _hosted(config: WorldConfig, map_text: str) -> TurnBasedWorld:
     if len(rows) > MAX_SIDE or any(len(row) > MAX_SIDE for row in rows):
         raise ConfigError(f"a map on the server has at most {MAX_SIDE} cells a side")
     text = "|".join(rows)
-    ground = np.argwhere(maps.parse_map(text).cells != maps.OBSTACLE)
+    ground = np.argwhere(maps.clean_cells(maps.parse_map(text)) != maps.OBSTACLE)
     if not len(ground):
         raise ConfigError("the map has only obstacles")
     # A start on each open cell, food included, gives the engine a slot for all who could join.

@@ -2,7 +2,7 @@
 
 import shlex
 import tomllib
-from collections import Counter
+from collections import Counter, deque
 
 import numpy as np
 import pytest
@@ -24,12 +24,15 @@ def folder(tmp_path):
     folder.mkdir()
     for name, text in zip("abc", POOL, strict=True):
         (folder / f"{name}.map").write_text(text.replace("|", "\r\n"), "utf-8-sig", newline="")
-    (folder / ".hidden.map").write_text("no map")
+    for stray in ".hidden.map", "a.map~", "#a.map#", "b.BAK", "Thumbs.db", ".old/a.map":
+        (folder / stray).parent.mkdir(exist_ok=True)
+        (folder / stray).write_text("no map")
     return folder
 
 
 def test_files_patterns_folders_and_flags_give_the_pool_of_their_texts(folder):
-    for given in folder / "*.map", str(folder), [folder / "c.map", f"{folder}/?.map"]:
+    assert pool_files(folder / "*~") == [folder / "a.map~"]
+    for given in folder / "**/*.map", str(folder), deque([folder / "c.map", f"{folder}/?.map"]):
         assert WorldConfig(map_files=given) == WorldConfig(maps=POOL)
         assert [file.name for file in pool_files(given)] == ["a.map", "b.map", "c.map"]
     parser = Parser("forage", None)

@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from forage_ma.config import WorldConfig
-from forage_ma.config_file import is_toml, section
+from forage_ma.config_file import is_toml, section, user_path
 from forage_ma.maps import pool_files
 from forage_ma.scenarios import scenario_of
 from train.runs.folder import RunFolder, writing
@@ -35,7 +35,7 @@ def _scenario(given: Any, runs: Path) -> Any:
 
 def _worlds(config: Mapping[str, Any], runs: Path) -> dict[str, Any]:
     copiers = {
-        "map_file": lambda file: _copies([Path(file)], runs)[0],
+        "map_file": lambda file: _copies([user_path(file)], runs)[0],
         "map_files": lambda pool: _copies(pool_files(pool), runs) if pool else [],
     }
     worlds = {part: section(config, part) for part in WORLDS if config.get(part)}
