@@ -11,7 +11,6 @@ from PIL import Image
 
 import forage_ma
 from forage_ma.flags import Arguments, Parser, command
-from forage_ma.reference.foragers import references_for
 from forage_ma.render.frames import write_gif
 from train import load_policy, ppo
 from train.evaluation.episodes import episode_scenes
@@ -33,7 +32,7 @@ def scenario_picture(name: str) -> Image.Image:
     """The best reference in mid-episode, or a lone forager at its start."""
     env = forage_ma.parallel_env(name, render_mode="rgb_array")
     observations, _ = env.reset(seed=0)
-    policy = forage_ma.reference_policy(references_for(env.config)[-1], env, seed=0)
+    policy = forage_ma.reference_policy(env.config.references[-1], env, seed=0)
     steps = _HUNT_STEPS if env.config.heavy_food else _SCENARIO_STEPS
     for _ in range(steps if len(env.agents) > 1 else 0):
         observations, *_ = env.step(

@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from forage_ma.actors import Actor, Policy
+from forage_ma.batches import Batch, Step, batch
 from forage_ma.config import WorldConfig
-from forage_ma.engine.batch import Batch, Step, batch
+from forage_ma.engine import woods as _woods  # noqa: F401  Importing a game's worlds registers them.
 from forage_ma.engine.state import Outcome
 from forage_ma.envs.aec import env
 from forage_ma.envs.joint import joint_env
@@ -13,6 +14,7 @@ from forage_ma.envs.parallel import parallel_env
 from forage_ma.envs.registration import register as _register
 from forage_ma.envs.single import single_agent_env
 from forage_ma.errors import ConfigError, ForageError, MapWarning
+from forage_ma.lbf import worlds as _lbf  # noqa: F401
 from forage_ma.maps import random_woods, tiled_woods
 from forage_ma.reference.foragers import reference_policy
 from forage_ma.scenarios import SCENARIOS, world_config

@@ -67,6 +67,7 @@ class _DictActor:
     def __init__(self, policy: Any, seats: Seats) -> None:
         self._policy, self._seats = policy, seats
         self._names = [forager_name(i) for i in seats.foragers.tolist()]
+        self._dtype = seats.worlds.layout.space().dtype
         asked = inspect.signature(policy.act).parameters.values()
         self._takes_greedy = any(p.name == "greedy" or p.kind == p.VAR_KEYWORD for p in asked)
 
@@ -79,7 +80,7 @@ class _DictActor:
         if first.any() and hasattr(self._policy, "reset"):
             self._policy.reset()
         worlds, actions = self._seats.worlds, np.zeros(first.shape, np.int64)
-        rows = observations[0].astype(np.float32 if worlds.config.one_hot else np.int64)
+        rows = observations[0].astype(self._dtype)
         living = {self._names[i]: i for i in np.flatnonzero(self._seats.alive[0]).tolist()}
         if living:
             seen = {name: rows[i] for name, i in living.items()}

@@ -1,4 +1,4 @@
-"""The options of a world, and how layers of them combine."""
+"""The options of a world in the woods, and how layers of them combine."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from forage_ma.errors import ConfigError, MapWarning, quoted
+from forage_ma.game import Chance, GameConfig, TeamShare
 from forage_ma.limits import (
     MAX_AMOUNT,
     MAX_CYCLES,
@@ -21,34 +22,26 @@ from forage_ma.limits import (
 )
 from forage_ma.maps import ALL_SYMBOLS, FREE, OBSTACLE, SYMBOLS, map_text, pools, tiled_woods
 from forage_ma.options import Options, listed, refusal
+from forage_ma.read_if import ENERGY, READ_IF
 
 Sense = Literal["neighbours", "position", "energy", "last_action", "id"]
-Chance = Annotated[float, Field(ge=0, le=1)]
 Direction = Annotated[int, Field(ge=0, le=8)]
-# A share of 0 or 1 is kept as false or true, so that a world has one spelling in files and names.
-TeamShare = Annotated[
-    bool | Chance,
-    AfterValidator(lambda share: bool(share) if share in (0, 1) else share),
-    Field(
-        description="This share of each forager's reward is the team's mean.",
-        examples=["a share from 0 to 1, where true is 1 and false is 0"],
-    ),
-]
 
 
 def _amount(default: int, description: str) -> Any:
     return Field(default, ge=-MAX_AMOUNT, le=MAX_AMOUNT, description=description)
 
 
-class WorldConfig(Options):
-    """Everything that defines a world.
+class WorldConfig(GameConfig):
+    """Everything that defines a world of the woods.
 
     Once built, `map` is clean text whatever it was given as, `map_file` and `legend` are None,
     and each `*` has become one of `start_positions`. Equal worlds are therefore equal configs.
     A pool of several maps is clean text in `maps`, each with its own `*`, and `map` is the first.
     """
 
-    kind = "world option"
+    game = "the woods"
+    senses = "observe", "sight", "history"
     verbatim = "maps", "map_files"
 
     map: str = Field(tiled_woods(), description="Map text; rows end at '|' or a line end.")
@@ -181,20 +174,65 @@ class WorldConfig(Options):
         return cells
 
     @property
-    def width(self) -> int:
-        return int(self.cells.shape[1])
+    def largest_reward(self) -> float:
+        outcomes = "nomove", "blocked", "staffed", "food", "moved"
+        names = [f"{self.reward}_{outcome}" for outcome in outcomes + ("heavy",) * self.heavy_food]
+        names += ["fitness_lone"] * (self.heavy_food and self.reward == "fitness")
+        return float(max(abs(getattr(self, name)) for name in names)) or 1.0
 
     @property
-    def height(self) -> int:
-        return int(self.cells.shape[0])
+    def references(self) -> tuple[str, ...]:
+        special = {"hunter": self.heavy_food, "steward": self.regrowth}
+        return "random", "nearest_food", *(name for name, applies in special.items() if applies)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        names = ("heavy_meals", "lone_tries") * self.heavy_food
+        names += ("equality",) * bool(self.heavy_food or self.regrowth)
+        runs_out = bool(self.regrowth or not self.respawn_food)
+        return names + ("food_left", "sustainability") * runs_out
+
+    def misfit(self, world: "WorldConfig") -> str | None:
+        for option in *self.senses, "moves":
+            ours, theirs = getattr(self, option), getattr(world, option)
+            if ours != theirs and (option != "sight" or "neighbours" in world.observe):
+                return f"it was trained with {option} {ours}, not {theirs}"
+        if world.heavy_food != self.heavy_food:
+            had = "with" if self.heavy_food else "without"
+            return f"it was trained {had} heavy_food, which changes what it sees"
+        if "position" in world.observe and world.cells.shape != self.cells.shape:
+            return (
+                f"it observes positions on a map of {self.width}×{self.height} cells, not "
+                f"{world.width}×{world.height}"
+            )
+        if "id" in world.observe and world.n_agents != self.n_agents:
+            return f"it observes its id among {self.n_agents} foragers, not {world.n_agents}"
+        return None
+
+    def unread_in_a_run(self, sees_state: bool) -> dict[str, str]:
+        """A learner that sees the global state also sees the foragers' energy."""
+        unread = self.unread()
+        for conditions in READ_IF if sees_state else [ENERGY, *READ_IF]:
+            unread |= self.unread(conditions)
+        return unread
+
+    def table(self) -> dict[str, Any]:
+        """The world as a config file holds it, with a line for each row of a map."""
+        table = super().table()
+        drawn = [text.replace("|", "\n") + "\n" for text in self.maps or [self.map]]
+        if not self.maps:
+            return table | {"map": drawn[0]}
+        del table["map"], table["maps"]  # `map` is the pool's first, and the pool reads best last.
+        return table | {"maps": drawn}
+
+    @classmethod
+    def layered(cls, base: Mapping[str, Any], *layers: Mapping[str, Any]) -> "WorldConfig":
+        return layered(base, *layers)
 
     def with_map(self, map_id: int) -> "WorldConfig":
         """This world on one map of its pool alone, still padded."""
+        super().with_map(map_id)
         pool = pools.pool_of(self.pool)
-        if not (isinstance(map_id, int | np.integer) and 0 <= map_id < len(pool.cells)):
-            raise ConfigError(
-                f"map_id must be from 0 to {len(pool.cells) - 1:,}, not {quoted(map_id)}"
-            )
         if not self.maps:
             return self
         starts = self.start_positions or pool.starts[map_id].tolist() or None
@@ -345,3 +383,10 @@ def layered(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> WorldConfig:
         options |= _settled(layer, heavy_food or _has_heavy_food(layer))
     with pools.naming_files(base, *layers):
         return WorldConfig(**options)
+
+
+def woods_only(world: GameConfig, who: str) -> WorldConfig:
+    """Refuse a world of another game, in the name of something that knows only the woods."""
+    if not isinstance(world, WorldConfig):
+        raise ConfigError(f"{who} knows only the woods, and not {world.game}")
+    return world

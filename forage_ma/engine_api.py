@@ -3,7 +3,7 @@
 It is not public: it changes with the engine.
 """
 
-from forage_ma.engine.batch import Batch
+from forage_ma.batches import Batch
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.episode_counts import EpisodeCounts, count_step
 from forage_ma.engine.rng import below, new_rngs, uniform
@@ -13,7 +13,7 @@ from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
 from forage_ma.engine.snapshots import check_shapes
 from forage_ma.engine.state import State, StepBuffers, is_meal
 from forage_ma.engine.stepping import step_worlds
-from forage_ma.engine.worlds import Worlds, checked_count, forager_name
+from forage_ma.engine.worlds import Worlds, checked_count, forager_name, layout_of
 
 __all__ = [
     "ENERGY_LEVELS",
@@ -33,6 +33,7 @@ __all__ = [
     "forager_name",
     "is_meal",
     "kernel",
+    "layout_of",
     "new_rngs",
     "payoffs",
     "primitive",

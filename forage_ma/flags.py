@@ -16,8 +16,9 @@ from typing import Any, NoReturn
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import user_path
 from forage_ma.errors import ConfigError, ForageError, unknown
+from forage_ma.lbf.config import FORM
 from forage_ma.options import Options, accepts, allowed
-from forage_ma.scenarios import SCENARIOS, resolve
+from forage_ma.scenarios import SCENARIOS, WorldOptions, resolve
 
 Arguments = Sequence[str] | None
 
@@ -137,15 +138,15 @@ class Parser(argparse.ArgumentParser):
         by itself names it as `shown`. With neither, as for a run's own world, it gives none.
         """
         scenario = default or shown
-        names = f"{', '.join(SCENARIOS)}, or a scenario's FILE.toml"
+        names = f"{', '.join(SCENARIOS)}; {FORM}; or a scenario's FILE.toml"
         if scenario:
             names += f"; default {scenario}, whose values are the defaults below"
         self.add_argument("--scenario", default=default, metavar="NAME", help=names)
-        self.add_options("world", WorldConfig, dict(resolve(scenario)) if scenario else {})
+        self.add_options("world", WorldOptions, dict(resolve(scenario)) if scenario else {})
 
     def add_test_world(self) -> None:
         summary = "--test-world.NAME takes any world option, to test with but not to train with."
-        self.add_options("test_world", WorldConfig, summary=summary)
+        self.add_options("test_world", WorldOptions, summary=summary)
 
 
 def _at_home(word: str) -> str:

@@ -11,7 +11,7 @@ from forage_ma.engine.state import Outcome, is_meal
 from forage_ma.engine.worlds import Worlds
 from forage_ma.flags import Arguments, Parser, command, world_of
 from forage_ma.maps import ALL_SYMBOLS
-from forage_ma.reference.foragers import ALL_REFERENCES, ReferenceForagers, references_for
+from forage_ma.reference.foragers import ALL_REFERENCES, ReferenceForagers
 from forage_ma.render.terminal import Terminal, around, open_screen
 from forage_ma.render.window import Window
 from forage_ma.seeds import checked_seed
@@ -117,7 +117,7 @@ def main(arguments: Arguments) -> None:
     flags = parser.read(arguments)
     seed = None if flags.seed is None else checked_seed(flags.seed)
     world = world_of(flags)
-    game = Game(world, flags.others or references_for(world)[-1], seed)
+    game = Game(world, flags.others or world.references[-1], seed)
     with open_screen("forage_ma: play", flags.terminal) as screen:
         game.show(screen)
         while not screen.closed:

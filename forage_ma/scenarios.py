@@ -1,15 +1,23 @@
-"""Named sets of options. A new scenario is one entry in `SCENARIOS`, or a user's TOML file."""
+"""Named sets of options. A new scenario is one entry in `SCENARIOS`, or a user's TOML file.
+
+Those are worlds of the woods. A task of level-based foraging is a scenario too, whose name is
+parsed and not listed.
+"""
 
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from forage_ma.config import WorldConfig, layered
+from pydantic import Field
+
+from forage_ma.config import WorldConfig
 from forage_ma.config_file import is_toml, read_config, section
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.game import GameConfig
+from forage_ma.lbf.config import FORM, LBFConfig, task_of
 from forage_ma.maps import WOOD1_TILE, Woods, tiled_woods
 from forage_ma.maps.pools import sources
 
@@ -115,6 +123,20 @@ TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType(
 _FILE_KEYS = "name", "base", "world", "test_world"
 
 
+class WorldOptions(WorldConfig, LBFConfig):  # type: ignore[misc]
+    """The options of both games, for flags and for telling where an option belongs. Never built."""
+
+    task: ClassVar[str]  # type: ignore[misc]  # It is no flag, since the scenario's name says it.
+    observe: tuple[Any, ...] = Field(
+        ("neighbours",),
+        description="What a forager observes.",
+        examples=[
+            "any of neighbours, position, energy, last_action and id; in level-based foraging, "
+            "any of raw, offsets and id"
+        ],
+    )
+
+
 class Scenario(NamedTuple):
     """A built-in scenario, which is its own base, or a file's two sections over one."""
 
@@ -123,13 +145,17 @@ class Scenario(NamedTuple):
     world: Mapping[str, Any] = MappingProxyType({})
     test_world: Mapping[str, Any] = MappingProxyType({})
 
+    @property
+    def game(self) -> type[GameConfig]:
+        return WorldConfig if self.base in SCENARIOS else LBFConfig
+
     def test_layers(self) -> list[Mapping[str, Any]]:
         """What its test world lays over the training world. Empty if there is only one world."""
         default = TEST_WORLDS[self.base]() if self.base in TEST_WORLDS else {}
         return [layer for layer in (default, self.test_world) if layer]
 
 
-ScenarioLike = str | os.PathLike | WorldConfig
+ScenarioLike = str | os.PathLike | GameConfig
 
 
 def _spelling(typed: object) -> str:
@@ -137,8 +163,10 @@ def _spelling(typed: object) -> str:
 
 
 def _built_in(typed: object, kind: str) -> str:
+    if task := task_of(_spelling(typed)):
+        return task.name
     if _spelling(typed) not in SCENARIOS:
-        raise unknown(kind, typed, SCENARIOS)
+        raise ConfigError(f"{unknown(kind, typed, SCENARIOS)}, or {FORM}")
     return _spelling(typed)
 
 
@@ -150,7 +178,7 @@ def own_scenario(name: object, base: object) -> Scenario:
             "a scenario's name must be 1 to 40 letters a to z, digits and hyphens, not "
             + quoted(name)
         )
-    if spelt in SCENARIOS:
+    if spelt in SCENARIOS or re.fullmatch(r"foraging-.*\dp-\d+f.*-v\d", spelt):
         raise ConfigError(
             f'{spelt} is a built-in scenario: choose another name, and say base = "{spelt}"'
         )
@@ -168,7 +196,7 @@ def scenario_of(typed: object) -> Scenario:
         if not file:
             raise ConfigError("it is empty; a scenario file has a name, a base and [world]")
         for key in file:
-            if key in WorldConfig.model_fields:
+            if key in WorldOptions.model_fields:
                 raise ConfigError(f"{key} is a world option: put it under [world]")
             if key not in _FILE_KEYS:
                 raise unknown("key of a scenario file", key, _FILE_KEYS)
@@ -188,18 +216,54 @@ def scenario_name(typed: object) -> str:
     return scenario_of(typed).name
 
 
-def resolve(scenario: ScenarioLike | Scenario, *layers: Mapping[str, Any]) -> WorldConfig:
-    """A scenario or a config, with layers of options over it."""
-    if isinstance(scenario, WorldConfig):
+def resolve(scenario: ScenarioLike | Scenario, *layers: Mapping[str, Any]) -> Any:
+    """A scenario or a config, with layers of options over it: a config of the scenario's game."""
+    if isinstance(scenario, GameConfig):
         # Checked afresh even without layers, because pydantic's `model_copy` checks nothing.
-        return layered(dict(scenario), *layers)
+        return _layered(type(scenario), dict(scenario), layers)
     found = scenario if isinstance(scenario, Scenario) else scenario_of(scenario)
+    base = SCENARIOS.get(found.base, {"task": found.base})
     if found.world:
-        return resolve(layered(SCENARIOS[found.base], found.world), *layers)
-    return layered(SCENARIOS[found.base], *layers)
+        return resolve(_layered(found.game, base, [found.world]), *layers)
+    return _layered(found.game, base, layers)
 
 
-def for_test(world: WorldConfig, *layers: Mapping[str, Any]) -> WorldConfig:
+def _layered(game: type[GameConfig], base: Mapping[str, Any], layers: Any) -> GameConfig:
+    other = LBFConfig if game is WorldConfig else WorldConfig
+    for name in (name for layer in layers for name in layer):
+        if name in other.model_fields and name not in game.model_fields:
+            options = ", ".join(name for name in game.model_fields if name != "task")
+            own = f". A task's name gives its sizes, and its options are {options}"
+            raise ConfigError(
+                f"{name} is an option of {other.game}, and not of {game.game}"
+                + own * (game is LBFConfig)
+            )
+    return game.layered(base, *layers)
+
+
+def nearest_scenario(world: GameConfig) -> str:
+    """The built-in scenario that is most like a config."""
+    if not isinstance(world, WorldConfig):
+        return str(dict(world)["task"])
+
+    def differences(name: str) -> int:
+        return sum(ours != theirs for ours, theirs in zip(world, resolve(name), strict=True))
+
+    def has_its_pool(name: str) -> bool:
+        """Only then is that scenario's test world this world's. Counting generates no maps."""
+        as_many = len(SCENARIOS[name].get("maps", ())) == len(world.maps)
+        return as_many and resolve(name).maps == world.maps
+
+    return min((n for n in SCENARIOS if n not in TEST_WORLDS or has_its_pool(n)), key=differences)
+
+
+def senses_for(scenario: Scenario, trained: GameConfig) -> dict[str, Any]:
+    """The options that a policy from the world `trained` takes along to a scenario of its game."""
+    own = trained.senses if type(trained) is scenario.game else ()
+    return {name: getattr(trained, name) for name in own}
+
+
+def for_test(world: GameConfig, *layers: Mapping[str, Any]) -> Any:
     """The test world that these layers make of a training world."""
     try:
         return resolve(world, *layers) if any(layers) else world
@@ -207,6 +271,6 @@ def for_test(world: WorldConfig, *layers: Mapping[str, Any]) -> WorldConfig:
         raise ConfigError(f"the test world: {error}") from None
 
 
-def world_config(scenario: ScenarioLike = "wood1", **options: Any) -> WorldConfig:
-    """The config that every factory builds from these arguments."""
+def world_config(scenario: ScenarioLike = "wood1", **options: Any) -> Any:
+    """The config that every factory builds from these arguments; in the woods a `WorldConfig`."""
     return resolve(scenario, options)

@@ -12,11 +12,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from forage_ma.config import WorldConfig
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, Parser, command, section_of
-from forage_ma.scenarios import resolve
+from forage_ma.scenarios import WorldOptions, resolve
 from train.loop.signals import Interrupted, Signals
 from train.report.analysis.records import Record, find_runs, read_runs
 from train.report.analysis.retesting import retested
@@ -62,7 +61,7 @@ def _parser() -> Parser:
     add("--tensorboard", action="store_true", help="Log each run's metrics for TensorBoard too.")
     pictures = "Whether each run gets its own pictures. The report always has its figures."
     add("--pictures", action=argparse.BooleanOptionalAction, help=pictures)
-    parser.add_options("world", WorldConfig, shown=dict(resolve(DEFAULT_SCENARIO)))
+    parser.add_options("world", WorldOptions, shown=dict(resolve(DEFAULT_SCENARIO)))
     parser.add_test_world()
     return parser
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from forage_ma import maps
-from forage_ma.config import WorldConfig
+from forage_ma.config import WorldConfig, woods_only
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.options import Options
@@ -28,6 +28,7 @@ class Visit(Options):
 
 
 def _check_senses(world: WorldConfig) -> None:
+    woods_only(world, "the server")
     wanted: list[str] = [f"its {sense}" for sense in world.observe if sense != "neighbours"]
     if "neighbours" in world.observe and world.sight > 1:
         wanted.append(f"{world.sight} rings of neighbours")

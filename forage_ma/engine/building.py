@@ -97,17 +97,7 @@ def build(
             fitness=np.zeros(slots),
             turns=np.tile(np.arange(config.n_agents, dtype=np.uint32), n_worlds),
         )
-        buffers = StepBuffers(
-            actions=np.zeros(slots, np.uint8),
-            rewards=np.zeros(slots),
-            terminated=np.zeros(slots, np.bool_),
-            truncated=np.zeros(slots, np.bool_),
-            outcomes=np.zeros(slots, np.uint8),
-            energy=np.zeros(slots, np.int64),
-            final_views=np.zeros(slots * layout.n_words, np.uint64),
-            over=np.zeros(n_worlds, np.bool_),
-            views=np.zeros(slots * layout.n_words, np.uint64),
-        )
+        buffers = state.new_buffers(n_worlds, config.n_agents, layout.n_words)
     s.grid[:] = s.terrain[0]
     s.worlds["food"] = s.maps["n_food"][0]
     return s, buffers

@@ -1,4 +1,4 @@
-"""The decorators of all compiled code.
+"""The decorators of all compiled code, and all that touches private parts of Numba.
 
 Compiled code runs without Numba's reference counting, which would cost more than a move does, so
 it cannot allocate arrays.
@@ -8,15 +8,15 @@ import inspect
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, singledispatch
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, cgutils
 from numba.core.runtime import rtsys
-from numba.extending import is_jitted, register_jitable
+from numba.extending import is_jitted, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,8 +26,11 @@ Unsigned = Any
 ONE: Unsigned = np.uint64(1)
 
 _compiler: Any = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
-_inliner: Any = register_jitable(_nrt=False, forceinline=True, error_model="numpy")
+_INLINED: Any = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+_inliner: Any = register_jitable(**_INLINED)
 _PRIMITIVES: set[Callable[..., Any]] = set()
+# Any kernel may hold the code of these folders, through a function that is `per_game`.
+_GAMES = Path(__file__).parent, Path(__file__).parent.with_name("lbf")
 
 
 def primitive(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,23 +40,49 @@ def primitive(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls, cached on disk.
-
-    Call it with one set of types only: processes that cache different signatures of one function
-    at the same moment can overwrite each other's files.
-    """
+    """A function that Python calls, cached on disk."""
     return _cached(function, _nrt=False)
 
 
 def counted_kernel(function: Function) -> Function:
-    """A kernel with reference counting, which it takes to open a `ArrayBundle`."""
+    """A kernel with reference counting, which it takes to open an `ArrayBundle`."""
     return _cached(function, _nrt=True)
+
+
+def per_game(function: Callable[..., Any]) -> Any:
+    """A function for which each game registers a kernel, by the type of its state.
+
+    It is `functools.singledispatch`, also for compiled code, which chooses while it is compiled.
+    """
+    generic = singledispatch(function)
+
+    @overload(generic, strict=False, jit_options=_INLINED)
+    def choose(state: Any, *arguments: Any) -> Any:
+        own = generic.dispatch(state.instance_class)
+        return lambda state, *arguments: own(state, *arguments)
+
+    return generic
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    """For intrinsics: where an element lies, checked if Numba's bounds checks are on."""
+    array = context.make_array(kind)(context, builder, array)
+    checked = context.enable_boundscheck
+    return cgutils.get_item_pointer(context, builder, kind, array, index, boundscheck=checked)
 
 
 class _DamageTolerantCache(caching.FunctionCache):
     """An emptied file or a full disk costs a compilation, not the start of the program."""
 
+    def _open_files_of(self, sig: Any) -> None:
+        """Each signature has files of its own. In Numba's shared ones, two processes that cache
+        different signatures at the same moment could give each other's code the same number."""
+        name = f"{self._impl.filename_base}-{zlib.crc32(str(sig).encode()):08x}"
+        stamp = self._cache_file._source_stamp
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._open_files_of(sig)
         try:
             # Numba's own would first import all of its compiler, which takes half a second.
             rtsys.initialize(target_context)
@@ -63,9 +92,10 @@ class _DamageTolerantCache(caching.FunctionCache):
                 self.flush()
             return None
 
-    def save_overload(self, *arguments: Any) -> None:
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._open_files_of(sig)
         with suppress(OSError):
-            super().save_overload(*arguments)
+            super().save_overload(sig, data)
 
 
 def _cached(function: Function, **options: bool) -> Function:
@@ -77,7 +107,7 @@ def _cached(function: Function, **options: bool) -> Function:
         *(f for f in named if inspect.isfunction(f) and f in _PRIMITIVES),
     ]
     callees += [f.py_func for f in named if is_jitted(f)]
-    folders = {Path(__file__).parent, *(Path(f.__code__.co_filename).parent for f in callees)}
+    folders = {*_GAMES, *(Path(f.__code__.co_filename).parent for f in callees)}
     checked = "_checked" if cast(Any, numba.config).BOUNDSCHECK else ""
     function.__qualname__ += f"_{''.join(map(_checksum, sorted(folders)))}{checked}"
     compiled = _compiler(nogil=True, **options)(function)

@@ -4,18 +4,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+
+from forage_ma.engine.compiled import address
 
 # Numba supplies an intrinsic's first argument, which its annotations do not say.
 intrinsic: Any = extending.intrinsic
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
-    """Where an element lies, checked if Numba's bounds checks are on."""
-    array = context.make_array(kind)(context, builder, array)
-    checked = context.enable_boundscheck
-    return cgutils.get_item_pointer(context, builder, kind, array, index, boundscheck=checked)
 
 
 @intrinsic
@@ -29,7 +23,7 @@ def eight_around(typing: Any, grid: Any, w: Any, cell: Any, stride: Any) -> Any:
         middles = builder.sub(centre, step), centre, builder.add(centre, step)
         for lane, (middle, back) in enumerate(zip(middles, (1, 1, 2), strict=True)):
             start = builder.sub(middle, _LONG(back))
-            pointer = _address(context, builder, grid, array, row, start)
+            pointer = address(context, builder, grid, array, row, start)
             four = builder.load(builder.bitcast(pointer, _INT.as_pointer()), align=1)
             rows = builder.insert_element(rows, four, _INT(lane))
         loaded = builder.bitcast(rows, ir.VectorType(_BYTE, 16))
@@ -40,11 +34,28 @@ def eight_around(typing: Any, grid: Any, w: Any, cell: Any, stride: Any) -> Any:
 
 
 @intrinsic
+def eight_to_floats(typing: Any, source: Any, first: Any, target: Any, at: Any) -> Any:
+    """`target[at : at + 8] = source[first : first + 8]`, from int8 to float32, as one vector."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        narrow, wide = ir.VectorType(_BYTE, 8), ir.VectorType(ir.FloatType(), 8)
+        read = builder.bitcast(
+            address(context, builder, source, *arguments[:2]), narrow.as_pointer()
+        )
+        written = builder.bitcast(
+            address(context, builder, target, *arguments[2:]), wide.as_pointer()
+        )
+        builder.store(builder.sitofp(builder.load(read, align=1), wide), written, align=4)
+
+    return types.none(source, types.uint64, target, types.uint64), build
+
+
+@intrinsic
 def load(typing: Any, flags: Any, index: Any) -> Any:
     """`flags[index]`, with all that another thread wrote before it stored that value."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, flags, *arguments), "acquire", 8)
+        return builder.load_atomic(address(context, builder, flags, *arguments), "acquire", 8)
 
     return types.int64(flags, types.int64), build
 
@@ -52,7 +63,7 @@ def load(typing: Any, flags: Any, index: Any) -> Any:
 def _atomic(operation: str) -> Any:
     def typed(typing: Any, flags: Any, index: Any, value: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = _address(context, builder, flags, *arguments[:2])
+            pointer = address(context, builder, flags, *arguments[:2])
             return builder.atomic_rmw(operation, pointer, arguments[2], "seq_cst")
 
         return types.int64(flags, types.int64, types.int64), build

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.config import WorldConfig, layered
+from forage_ma.config import WorldConfig
 from forage_ma.engine.building import coordinates, inside
 from forage_ma.engine.state import GROUND, HEAVY_GROUND, State
 from forage_ma.maps import HEAVY, map_text
@@ -12,7 +12,6 @@ from forage_ma.maps import HEAVY, map_text
 
 class Scene(NamedTuple):
     cells: np.ndarray  # (height, width): 0 obstacle, 1 free, 2 food, 4 heavy food; no foragers
-    regrowing: np.ndarray  # (n, 3): x, y and steps to go, of food that will be back in place
     x: np.ndarray  # (foragers,)
     y: np.ndarray
     alive: np.ndarray
@@ -20,9 +19,13 @@ class Scene(NamedTuple):
     outcome: np.ndarray  # of each forager's last move
     direction: np.ndarray  # of that move; 0 if it made none
     time: int
-    initial_energy: int
-    respawn_delay: int
+    # (n, 3): x, y and steps to go, of food that will be back in place
+    regrowing: np.ndarray = np.zeros((0, 3), np.int64)
+    initial_energy: int = 1
+    respawn_delay: int = 0
     map_id: int | None = None  # None without a pool
+    levels: np.ndarray | None = None  # (foragers,); None in a game without levels
+    food_levels: np.ndarray | None = None  # (height, width)
 
     @property
     def on_map(self) -> str:
@@ -31,10 +34,10 @@ class Scene(NamedTuple):
 
     def as_world(self, config: WorldConfig) -> WorldConfig:
         """`config` with the map and the random food that were drawn for this first scene."""
-        if self.map_id is None and not config.random_food:
+        if self.levels is not None or (self.map_id is None and not config.random_food):
             return config
         drawn = {"map": map_text(self.cells), "start_positions": np.stack([self.x, self.y], 1)}
-        return layered(dict(config), drawn | {"random_food": 0})
+        return config.layered(dict(config), drawn | {"random_food": 0})
 
 
 def scene_of(s: State, w: int, directions: np.ndarray) -> Scene:

@@ -14,6 +14,7 @@ from gymnasium import spaces
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.layout import Layout
 from forage_ma.engine.rules import shifted
 from forage_ma.engine.state import State
 
@@ -122,15 +123,15 @@ def _features(config: WorldConfig) -> list[Feature]:
     ]
 
 
-class ObservationLayout:
-    """The layout of a world's observations, and the way between them and views."""
+class ObservationLayout(Layout):
+    """The woods' observations: integer codes, or with `one_hot` their one-hot form."""
 
     def __init__(self, config: WorldConfig) -> None:
         self.one_hot, self.features = config.one_hot, _features(config)
         names, sizes, words, *_ = zip(*self.features, strict=True)
         self.n_neighbours = names.count("neighbour") // (config.history + 1)  # in one observation
         self.sizes, self.n_words = np.array(sizes, np.int64), words[-1] + 1
-        self.one_hot_size = int(self.sizes.sum())
+        self.n_inputs = self.one_hot_size = int(self.sizes.sum())
         self._starts = np.cumsum(self.sizes) - self.sizes
         self._frame_bytes = 8 * self.n_words // (config.history + 1)  # of one observation
         others = [f for f in self.features if f.name != "neighbour" and not f.age]
@@ -167,8 +168,19 @@ class ObservationLayout:
         _indicate(codes, self._starts, shown, out)
         return out.reshape(*views.shape[:-1], self.one_hot_size)
 
+    inputs = to_one_hot
+
+    def decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+        return self.to_one_hot(views, shown) if self.one_hot else self.codes(views)
+
+    def as_own(self, observations: np.ndarray) -> np.ndarray:
+        *shape, width = observations.shape
+        if width == (self.one_hot_size if self.one_hot else len(self.sizes)):
+            return observations
+        rows = observations.reshape(-1, width)
+        return self.decoded(self.views(rows), np.asarray(rows.any(axis=1))).reshape(*shape, -1)
+
     def observations(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-        """Views as new arrays of the observation space's own type."""
         if self.one_hot:
             return self.to_one_hot(views, shown)
         return self.codes(views).astype(np.int64)

@@ -1,21 +1,14 @@
-"""Copying worlds out and back in. What comes back is checked: compiled code trusts its indices."""
+"""The checks on a snapshot before it is restored, since compiled code trusts its indices."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from forage_ma.engine.sensing import ObservationLayout
-from forage_ma.engine.state import EDIBLE, GROUND, OCCUPIED, Outcome, State, StepBuffers
+from forage_ma.engine.state import EDIBLE, GROUND, OCCUPIED, Outcome, State
 from forage_ma.maps import FOOD, FREE
 
-_CHANGING = State._fields[State._fields.index("worlds") :]
-
-
-def arrays_of(s: State, out: StepBuffers) -> dict[str, np.ndarray]:
-    """Every array that play changes, by name; not copies."""
-    return {name: getattr(s, name) for name in _CHANGING} | {
-        f"step_{name}": array for name, array in out._asdict().items()
-    }
+CHANGING = State._fields[State._fields.index("worlds") :]
 
 
 def check_shapes(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray]) -> None:
@@ -26,21 +19,14 @@ def check_shapes(arrays: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarra
             raise ValueError(f"its array {name!r} is missing, or of another shape or type")
 
 
-def restore(
-    s: State, out: StepBuffers, layout: ObservationLayout, saved: Mapping[str, np.ndarray]
-) -> None:
-    """Copy `saved` in, or raise `ValueError` and change nothing."""
-    arrays = arrays_of(s, out)
-    check_shapes(arrays, saved)
+def could_arise(s: State, layout: ObservationLayout, saved: Mapping[str, np.ndarray]) -> bool:
+    """Whether the woods of `s` can be in the saved state."""
     views = np.concatenate([saved["step_views"], saved["step_final_views"]])
     seen = layout.codes(views.reshape(-1, layout.n_words))
-    if not (layout.holds(seen) and _could_arise(s._replace(**{n: saved[n] for n in _CHANGING}))):
-        raise ValueError("it holds a state that this world cannot be in")
-    for name, array in arrays.items():
-        array[...] = saved[name]
+    return layout.holds(seen) and _is_consistent(s._replace(**{n: saved[n] for n in CHANGING}))
 
 
-def _could_arise(s: State) -> bool:
+def _is_consistent(s: State) -> bool:
     rules, worlds = s.rules[0], s.worlds
     shape = len(worlds), int(rules["n_agents"])
     room = s.eaten.shape[1]

@@ -43,11 +43,11 @@ MARGIN = 0b10000  # outside the map
 CELL_KINDS = 32  # The higher bits are for notes within a step.
 
 
-def _record(*fields: tuple) -> np.dtype:
+def record(*fields: tuple) -> np.dtype:
     return np.dtype(list(fields), align=True)
 
 
-RULES = _record(
+RULES = record(
     ("fitness", np.float64, len(Outcome)),  # by outcome
     ("energy", np.int64, len(Outcome)),  # the change, by outcome
     ("fitness_dead", np.float64),
@@ -90,7 +90,7 @@ RULES = _record(
     ("solo", np.bool_),  # the episode ends with forager 0's
 )
 
-WORLD = _record(
+WORLD = record(
     ("time", np.int64),
     ("rng", np.uint64),  # not first, or Numba would warn that a world is a subtype of RNG
     ("living", np.int32),
@@ -101,7 +101,7 @@ WORLD = _record(
 )
 
 # A map's part of each of `State`'s three lists of cells.
-MAP = _record(
+MAP = record(
     ("first_open", np.uint32),
     ("n_open", np.uint32),
     ("first_food", np.uint32),
@@ -110,7 +110,7 @@ MAP = _record(
     ("n_start", np.uint32),
 )
 
-EATEN = _record(("due", np.int64), ("cell", np.uint32))
+EATEN = record(("due", np.int64), ("cell", np.uint32))
 
 
 class State(NamedTuple):
@@ -154,3 +154,18 @@ class StepBuffers(NamedTuple):
     final_views: np.ndarray  # (slots * K,) uint64
     over: np.ndarray  # (W,) bool: the step ended the episode
     views: np.ndarray  # (slots * K,) uint64: what the next step starts from
+
+
+def new_buffers(n_worlds: int, n_agents: int, n_words: int) -> StepBuffers:
+    slots = n_worlds * n_agents
+    return StepBuffers(
+        actions=np.zeros(slots, np.uint8),
+        rewards=np.zeros(slots),
+        terminated=np.zeros(slots, np.bool_),
+        truncated=np.zeros(slots, np.bool_),
+        outcomes=np.zeros(slots, np.uint8),
+        energy=np.zeros(slots, np.int64),
+        final_views=np.zeros(slots * n_words, np.uint64),
+        over=np.zeros(n_worlds, np.bool_),
+        views=np.zeros(slots * n_words, np.uint64),
+    )

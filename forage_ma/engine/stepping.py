@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.compiled import ONE, Unsigned, kernel, per_game, primitive
 from forage_ma.engine.heavy_food import play_with_heavy_food
 from forage_ma.engine.intrinsics import eight_around
 from forage_ma.engine.regrowth import regrow
@@ -36,14 +36,15 @@ def _report_moves(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) ->
 
 
 @primitive
-def _share_rewards(s: State, out: StepBuffers, w: Unsigned) -> None:
+def share_rewards(s: Any, out: StepBuffers, w: Unsigned) -> None:
+    """Apply `team_reward`, in any game. The sum of the rewards stays the same."""
     first, end = slots(s, w)
     share, total, players = s.rules[0].team_reward, 0.0, 0
     for n in range(first, end):
         total += out.rewards[n]
-        players += s.outcome[n] != Outcome.NONE
+        players += out.outcomes[n] != Outcome.NONE
     for n in range(first, end):
-        if s.outcome[n] != Outcome.NONE:
+        if out.outcomes[n] != Outcome.NONE:
             out.rewards[n] = (1 - share) * out.rewards[n] + share * (total / players)
 
 
@@ -134,7 +135,7 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
     _report_moves(s, out, first * rules.n_agents, end * rules.n_agents)
     if rules.team_reward:
         for w in range(first, end):
-            _share_rewards(s, out, w)
+            share_rewards(s, out, w)
     if rules.plain_view:
         _report_plain_views(s, out, first, end)
     else:
@@ -153,16 +154,27 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
             _finish(s, out, w)
 
 
+@per_game
+def restart_finished(s: Any, out: StepBuffers) -> None:
+    """Begin a new episode in each world that is `out.over`."""
+
+
+@per_game
+def step_worlds(s: Any, out: StepBuffers, first: int, end: int) -> None:
+    """Step the worlds from `first` to before `end` with `out.actions`, which must be valid."""
+
+
+@restart_finished.register(State)
 @kernel
-def restart_finished(s: State, out: StepBuffers) -> None:
+def _restart_finished(s: State, out: StepBuffers) -> None:
     for w in range(np.uint64(len(s.worlds))):
         if out.over[w]:
             begin(s, out, w)
 
 
+@step_worlds.register(State)
 @kernel
-def step_worlds(s: State, out: StepBuffers, first: Any, end: int) -> None:
-    """Step the worlds from `first` to before `end` with `out.actions`, which must be valid."""
+def _step_woods(s: State, out: StepBuffers, first: Any, end: int) -> None:
     block = max(1, _BLOCK // s.rules[0].n_agents)
     for w in range(first, end, block):
         _step_block(s, out, np.uint64(w), np.uint64(min(w + block, end)))

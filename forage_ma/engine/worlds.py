@@ -2,22 +2,27 @@
 
 import operator
 import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from forage_ma.config import WorldConfig
-from forage_ma.engine import snapshots
-from forage_ma.engine.building import build, coordinates, warn_of_unreachable_food
 from forage_ma.engine.bundle import new_bundle, step_all
-from forage_ma.engine.global_state import state_size, write_states
+from forage_ma.engine.layout import Layout
 from forage_ma.engine.rng import seeded
-from forage_ma.engine.scene import Scene, scene_of
-from forage_ma.engine.sensing import ObservationLayout
+from forage_ma.engine.scene import Scene
+from forage_ma.engine.snapshots import check_shapes
+from forage_ma.engine.state import StepBuffers
 from forage_ma.engine.stepping import accept_bytes, accept_words, restart_finished
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.game import GameConfig
+
+_GAMES: dict[type, tuple[type, Callable[[Any], Layout]]] = {}  # by the type of the config
+
+
+def layout_of(config: GameConfig) -> Layout:
+    return _GAMES[type(config)][1](config)
 
 
 def forager_name(index: int) -> str:
@@ -62,22 +67,36 @@ class _OneThread:
 
 
 class Worlds:
-    """`n_worlds` worlds of one config.
+    """`n_worlds` worlds of one config. `Worlds(config)` makes the subclass of the config's game.
 
     With `auto_reset` a finished world starts again within the step. With `solo` a world is
     finished as soon as forager 0 is.
+
+    A game's `state` is a named tuple of arrays, for which it registers `step_worlds` and
+    `restart_finished`. It has `alive` by slot; `rules`, with `n_agents`, `max_cycles`, `auto_reset`
+    and `solo`; and `worlds`, with each one's `time`, `rng` and `food`.
     """
 
+    changing: ClassVar[tuple[str, ...]]  # the arrays of the state that play changes
+    _state_size: int
+    decodes_in_place: bool  # Then each step updates the arrays that `decoded` has given.
+
+    def __init_subclass__(cls, config: type, layout: Callable[[Any], Layout]) -> None:
+        _GAMES[config] = cls, layout
+
+    def __new__(cls, config: GameConfig, *_: Any, **__: Any) -> Self:
+        return super().__new__(_GAMES[type(config)][0])
+
     def __init__(
-        self, config: WorldConfig, n_worlds: int = 1, auto_reset: bool = True, solo: bool = False
+        self, config: GameConfig, n_worlds: int = 1, auto_reset: bool = True, solo: bool = False
     ) -> None:
-        self.config, self.n_worlds = config, checked_count("n_worlds", n_worlds, 2**31)
+        self.config: Any = config
+        self.n_worlds = checked_count("n_worlds", n_worlds, 2**31)
         self.shape = self.n_worlds, config.n_agents
         self.n_actions = len(config.moves)
-        self.layout = ObservationLayout(config)
-        self.state, self.buffers = s, out = build(config, self.n_worlds)
+        self.layout: Any = layout_of(config)
+        self.state, self.buffers = s, out = self._build()
         s.rules["auto_reset"], s.rules["solo"] = auto_reset, solo
-        warn_of_unreachable_food(s)
         self.bundle = new_bundle(s, out)
         self.started, self.guard = False, _OneThread()
         # The flat arrays by (world, forager).
@@ -127,48 +146,50 @@ class Worlds:
     def observations(self) -> np.ndarray:
         """What the next step starts from, as a new array of a batch's type."""
         self.require_reset()
-        if self.config.one_hot:
-            return self.layout.to_one_hot(self.views, self.alive)
-        return self.layout.codes(self.views).copy()
+        return self.layout.decoded(self.views, self.alive).copy()
+
+    def decoded(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the next step starts from, and the observations after the last before any reset."""
+        final = self.layout.decoded(self.final_views, self.outcomes > 0)
+        return self.layout.decoded(self.views, self.alive), final
 
     def first(self) -> np.ndarray:
         """By (world, forager): whether the episode has just begun."""
         return np.repeat(self.buffers.over[:, None], self.shape[1], axis=1)
 
-    def map_ids(self) -> np.ndarray:
-        self.require_reset()
-        return self.state.map_id.astype(np.int64)
-
     def set_max_cycles(self, max_cycles: int) -> None:
-        self.config = WorldConfig(**dict(self.config) | {"max_cycles": max_cycles})
+        self.config = type(self.config)(**dict(self.config) | {"max_cycles": max_cycles})
         self.state.rules["max_cycles"] = self.config.max_cycles
-
-    def positions(self) -> tuple[np.ndarray, np.ndarray]:
-        """x and y, each by (world, forager)."""
-        return coordinates(self.state, self.state.cell.reshape(self.shape))
 
     def scene(self, w: int = 0) -> Scene:
         self.require_reset()
-        directions = np.take(self.config.moves, self.actions[w], mode="clip")
-        return scene_of(self.state, w, directions)
-
-    def state_space(self) -> spaces.Box:
-        return spaces.Box(0.0, 1.0, (state_size(self.config),), np.float32)
+        return self._scene(w, np.take(self.config.moves, self.actions[w], mode="clip"))
 
     def global_states(self) -> np.ndarray:
         self.require_reset()
-        out = np.empty((self.n_worlds, state_size(self.config)), np.float32)
-        write_states(self.state, np.ones(self.n_worlds, np.bool_), out)
+        out = np.empty((self.n_worlds, self._state_size), np.float32)
+        self.write_states(np.ones(self.n_worlds, np.bool_), out)
         return out
+
+    def state_space(self) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (self._state_size,), np.float32)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        own = {name: getattr(self.state, name) for name in self.changing}
+        return own | {f"step_{name}": array for name, array in self.buffers._asdict().items()}
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Copies of all that play changes, the generators included."""
         self.require_reset()
-        arrays = snapshots.arrays_of(self.state, self.buffers)
-        return {name: array.copy() for name, array in arrays.items()}
+        return {name: array.copy() for name, array in self._arrays().items()}
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        snapshots.restore(self.state, self.buffers, self.layout, saved)
+        """Copy a snapshot in, or raise `ValueError` and change nothing."""
+        check_shapes(self._arrays(), saved)
+        if not self._could_arise(saved):
+            raise ValueError("it holds a state that this world cannot be in")
+        for name, array in self._arrays().items():
+            array[...] = saved[name]
         self.started = True
 
     def __reduce__(self) -> tuple:
@@ -176,4 +197,36 @@ class Worlds:
         arguments = self.config, self.n_worlds, bool(rules["auto_reset"]), bool(rules["solo"])
         return Worlds, arguments, self.snapshot() if self.started else None
 
-    __setstate__ = restore
+    def __setstate__(self, saved: Mapping[str, np.ndarray]) -> None:
+        self.restore(saved)
+
+    # The rest is each game's own. Where there is a default, it is for a game without that feature.
+
+    def _build(self) -> tuple[Any, StepBuffers]:
+        """Make the state and the buffers, and set `_state_size`."""
+        raise NotImplementedError
+
+    def _could_arise(self, saved: Mapping[str, np.ndarray]) -> bool:
+        raise NotImplementedError
+
+    def _scene(self, w: int, directions: np.ndarray) -> Scene:
+        raise NotImplementedError
+
+    def write_states(self, chosen: np.ndarray, out: np.ndarray) -> None:
+        """Fill the chosen worlds' rows of `out` with their global states."""
+        raise NotImplementedError
+
+    def positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """x and y, each by (world, forager)."""
+        raise NotImplementedError
+
+    def infos(self) -> Callable[[int], dict[str, Any]]:
+        """A quick function that gives the current info of a forager in world 0."""
+        raise NotImplementedError
+
+    def map_ids(self) -> np.ndarray:
+        self.require_reset()
+        return np.zeros(self.n_worlds, np.int64)
+
+    def starved(self) -> np.ndarray:
+        return np.zeros(self.shape, np.bool_)

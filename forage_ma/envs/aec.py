@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from forage_ma.config import WorldConfig
 from forage_ma.engine.worlds import checked_action
 from forage_ma.envs.parallel import ForageParallelEnv, Snapshot, parallel_env
+from forage_ma.scenarios import ScenarioLike
 
 
 class TurnSnapshot(NamedTuple):
@@ -21,7 +21,7 @@ class ForageAECEnv(parallel_to_aec_wrapper):
     env: ForageParallelEnv
 
     @property
-    def config(self) -> WorldConfig:
+    def config(self) -> Any:
         return self.env.config
 
     @property
@@ -68,7 +68,7 @@ _LASTING = ("env", "metadata", "render_mode", "possible_agents", "state_space")
 
 
 def env(
-    scenario: str | WorldConfig = "wood1", *, render_mode: str | None = None, **options: Any
+    scenario: ScenarioLike = "wood1", *, render_mode: str | None = None, **options: Any
 ) -> ForageAECEnv:
     """A scenario, with any world options over it, as a PettingZoo `AECEnv`."""
     return ForageAECEnv(parallel_env(scenario, render_mode=render_mode, **options))

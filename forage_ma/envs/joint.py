@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from forage_ma.config import WorldConfig
 from forage_ma.engine.state import is_meal
 from forage_ma.envs.single import GymnasiumForm
 from forage_ma.errors import quoted
-from forage_ma.scenarios import world_config
+from forage_ma.game import GameConfig
+from forage_ma.scenarios import ScenarioLike, world_config
 
 
 class JointEnv(GymnasiumForm):
@@ -23,14 +23,14 @@ class JointEnv(GymnasiumForm):
     truncated. That is how EPyMARL's runners tell a time-out from a death.
     """
 
-    def __init__(self, config: WorldConfig, render_mode: str | None = None) -> None:
+    def __init__(self, config: GameConfig, render_mode: str | None = None) -> None:
         super().__init__(config, render_mode)
         self.n_agents = config.n_agents
         self._agents = self._env.possible_agents
         self.observation_space = spaces.Tuple(map(self._env.observation_space, self._agents))
         self.action_space = spaces.Tuple(map(self._env.action_space, self._agents))
         self._food = self._steps = 0
-        self._in_epymarl = False
+        self._in_epymarl, self._has_pool = False, len(config.pool) > 1
 
     def seed(self, seed: int | None = None) -> None:
         """Seed the episodes to come. EPyMARL calls this in place of `reset(seed=...)`."""
@@ -73,11 +73,11 @@ class JointEnv(GymnasiumForm):
 
     def _info(self) -> dict[str, int]:
         info = {"food": self._food, "alive": int(self._worlds.alive.sum())}
-        return info | {"map_id": self._worlds.map_ids().item()} if self._env._has_pool else info
+        return info | {"map_id": self._worlds.map_ids().item()} if self._has_pool else info
 
 
 def joint_env(
-    scenario: str | WorldConfig = "wood1", *, render_mode: str | None = None, **options: Any
+    scenario: ScenarioLike = "wood1", *, render_mode: str | None = None, **options: Any
 ) -> JointEnv:
     """A scenario with Tuple spaces and a list of rewards, where lb-foraging stood."""
     return JointEnv(world_config(scenario, **options), render_mode)

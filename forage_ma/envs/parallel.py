@@ -8,20 +8,17 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from forage_ma.config import WorldConfig
-from forage_ma.engine.state import Outcome
 from forage_ma.engine.worlds import Worlds, checked_action, forager_name
 from forage_ma.errors import quoted
+from forage_ma.game import GameConfig
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
-from forage_ma.scenarios import world_config
-
-_OUTCOMES = tuple(Outcome)
+from forage_ma.scenarios import ScenarioLike, world_config
 
 
 class Snapshot(NamedTuple):
     """An environment at one moment. Only `restore` needs to know what is inside."""
 
-    config: WorldConfig
+    config: GameConfig
     arrays: dict[str, np.ndarray]
     agents: tuple[str, ...]
 
@@ -36,7 +33,7 @@ class ForageParallelEnv(ParallelEnv):
         "is_parallelizable": True,
     }
 
-    def __init__(self, config: WorldConfig, render_mode: str | None = None) -> None:
+    def __init__(self, config: GameConfig, render_mode: str | None = None) -> None:
         self._renderer = Renderer(render_mode)
         self.render_mode = render_mode
         self._worlds = Worlds(config, auto_reset=False)
@@ -52,17 +49,14 @@ class ForageParallelEnv(ParallelEnv):
     def _bind(self) -> None:
         """Take memory views of the engine's arrays: Python reads those faster than NumPy's."""
         worlds = self._worlds
-        s, out = worlds.state, worlds.buffers
-        results = out.rewards, out.terminated, out.truncated, s.outcome, s.fitness, s.energy, s.cell
-        self._results = tuple(array.data for array in results)
-        self._actions = out.actions.data
-        self._views = worlds.final_views[0]
-        self._codes = worlds.layout.codes(self._views) if worlds.layout.in_place else None
-        self._has_pool = len(s.terrain) > 1
-        self._margin, self._stride = int(s.rules[0]["margin"]), int(s.rules[0]["stride"])
+        out = worlds.buffers
+        self._results = out.rewards.data, out.terminated.data, out.truncated.data
+        self._actions, self._info = out.actions.data, worlds.infos()
+        self._final = worlds.decoded()[1][0] if worlds.decodes_in_place else None
+        self._dtype = worlds.layout.space().dtype
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = "_results", "_actions", "_views", "_codes"
+        bound = "_results", "_actions", "_info", "_final"
         return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -70,7 +64,7 @@ class ForageParallelEnv(ParallelEnv):
         self._bind()
 
     @property
-    def config(self) -> WorldConfig:
+    def config(self) -> Any:
         return self._worlds.config
 
     @property
@@ -110,8 +104,7 @@ class ForageParallelEnv(ParallelEnv):
         worlds = self._worlds
         worlds.reset(seed)
         self.agents = self.possible_agents.copy()
-        self._views[:] = worlds.views[0]
-        observations, _, _, _, infos = self._collect()
+        observations, *_, infos = self._collect(worlds.layout.observations(worlds.views[0]))
         if self.render_mode == "human":
             self.render()
         return observations, infos
@@ -136,7 +129,10 @@ class ForageParallelEnv(ParallelEnv):
         if not plain:
             self._accept_slowly(actions)
         worlds.step()
-        results = self._collect()
+        if self._final is None:
+            results = self._collect(worlds.layout.observations(worlds.final_views[0]))
+        else:
+            results = self._collect(self._final.astype(self._dtype))
         if True in results[3].values():
             self.agents = []
         elif True in results[2].values():
@@ -155,13 +151,8 @@ class ForageParallelEnv(ParallelEnv):
             action = checked_action(agent, actions[agent], self._worlds.n_actions)
             self._actions[self._slots[agent]] = action
 
-    def _collect(self) -> tuple[dict, dict, dict, dict, dict]:
-        if self._codes is None:
-            rows = self._worlds.layout.observations(self._views)
-        else:
-            rows = self._codes.astype(np.int64)
-        reward, terminated, truncated, outcome, fitness, energy, cell = self._results
-        slots, margin, stride = self._slots, self._margin, self._stride
+    def _collect(self, rows: np.ndarray) -> tuple[dict, dict, dict, dict, dict]:
+        (reward, terminated, truncated), slots, info = self._results, self._slots, self._info
         observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
         for agent in self.agents:
             i = slots[agent]
@@ -169,17 +160,7 @@ class ForageParallelEnv(ParallelEnv):
             rewards[agent] = reward[i]
             terminations[agent] = terminated[i]
             truncations[agent] = truncated[i]
-            place = cell[i]
-            infos[agent] = {
-                "outcome": _OUTCOMES[outcome[i]],
-                "fitness": fitness[i],
-                "energy": energy[i],
-                "x": place % stride - margin,
-                "y": place // stride - margin,
-            }
-        if self._has_pool:
-            for info in infos.values():
-                info["map_id"] = self._worlds.state.map_id.item(0)
+            infos[agent] = info(i)
         return observations, rewards, terminations, truncations, infos
 
     def state(self) -> np.ndarray:
@@ -210,7 +191,7 @@ class ForageParallelEnv(ParallelEnv):
 
 
 def parallel_env(
-    scenario: str | WorldConfig = "wood1", *, render_mode: str | None = None, **options: Any
+    scenario: ScenarioLike = "wood1", *, render_mode: str | None = None, **options: Any
 ) -> ForageParallelEnv:
     """A scenario, with any world options over it, as a PettingZoo `ParallelEnv`."""
     return ForageParallelEnv(world_config(scenario, **options), render_mode)

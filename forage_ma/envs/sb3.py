@@ -7,10 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
-from forage_ma.config import WorldConfig
 from forage_ma.engine.worlds import Worlds
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES, Renderer
-from forage_ma.scenarios import world_config
+from forage_ma.scenarios import ScenarioLike, world_config
 from forage_ma.seeds import TRAINING, checked_seed, derived_seed
 
 
@@ -129,7 +128,7 @@ class LifeMonitor(VecMonitor):
 
 
 def sb3_vec_env(
-    scenario: str | WorldConfig = "wood1",
+    scenario: ScenarioLike = "wood1",
     *,
     n_worlds: int = 128,
     seed: int | None = None,

@@ -6,13 +6,13 @@ import gymnasium
 import numpy as np
 
 from forage_ma.actors import Actor, Lineup, Player, Policy, needs_one_world
-from forage_ma.config import WorldConfig
 from forage_ma.engine.worlds import checked_action
 from forage_ma.envs.parallel import ForageParallelEnv
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.game import GameConfig
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.render.renderer import RENDER_FPS, RENDER_MODES
-from forage_ma.scenarios import world_config
+from forage_ma.scenarios import ScenarioLike, world_config
 from forage_ma.seeds import checked_seed, fresh_seed
 
 _LEARNER = "forager_0"
@@ -23,13 +23,13 @@ class GymnasiumForm(gymnasium.Env):
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
-    def __init__(self, config: WorldConfig, render_mode: str | None) -> None:
+    def __init__(self, config: GameConfig, render_mode: str | None) -> None:
         self._env = ForageParallelEnv(config, render_mode)
         self._worlds = self._env._worlds
         self.render_mode, self.state_space = render_mode, self._env.state_space
 
     @property
-    def config(self) -> WorldConfig:
+    def config(self) -> Any:
         return self._env.config
 
     @property
@@ -62,7 +62,7 @@ class GymnasiumForm(gymnasium.Env):
 class SingleAgentEnv(GymnasiumForm):
     """The learner is `forager_0`, and the episode ends when it is done."""
 
-    def __init__(self, config: WorldConfig, others: Player, render_mode: str | None = None) -> None:
+    def __init__(self, config: GameConfig, others: Player, render_mode: str | None = None) -> None:
         super().__init__(config, render_mode)
         if not isinstance(others, str | Actor | Policy):
             raise ConfigError(
@@ -94,7 +94,7 @@ class SingleAgentEnv(GymnasiumForm):
 
 
 def single_agent_env(
-    scenario: str | WorldConfig = "wood1",
+    scenario: ScenarioLike = "wood1",
     *,
     others: Player = "random",
     render_mode: str | None = None,

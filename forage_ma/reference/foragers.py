@@ -9,21 +9,19 @@ from forage_ma.config import WorldConfig
 from forage_ma.engine.rng import RNG, new_rngs
 from forage_ma.engine.worlds import Worlds, forager_name
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.lbf.config import LBFConfig
+from forage_ma.lbf.loader import Loaders
 from forage_ma.reference.choices import draw
 from forage_ma.reference.hunter import Hunters
 from forage_ma.reference.search import FoodSearch
 from forage_ma.reference.steward import Stewards
 from forage_ma.seeds import PLAY, derived_seed
 
-_SCRIPTS: dict[str, Any] = {"nearest_food": FoodSearch, "hunter": Hunters, "steward": Stewards}
-ALL_REFERENCES = ("random", *_SCRIPTS)
-REFERENCES = ("random", "nearest_food")  # those that apply to every world
-
-
-def references_for(config: WorldConfig) -> tuple[str, ...]:
-    """The references that a score in this world is measured against."""
-    special = {"hunter": config.heavy_food, "steward": config.regrowth}
-    return REFERENCES + tuple(name for name, applies in special.items() if applies)
+_SCRIPTS: dict[type, dict[str, Any]] = {
+    WorldConfig: {"nearest_food": FoodSearch, "hunter": Hunters, "steward": Stewards},
+    LBFConfig: {"loader": Loaders},
+}
+ALL_REFERENCES = ("random", *(name for scripts in _SCRIPTS.values() for name in scripts))
 
 
 class ReferenceForagers:
@@ -34,8 +32,14 @@ class ReferenceForagers:
     ) -> None:
         if name not in ALL_REFERENCES:
             raise unknown("reference forager", name, ALL_REFERENCES)
+        scripts = _SCRIPTS[type(worlds.config)]
+        if name != "random" and name not in scripts:
+            raise ConfigError(
+                f"{name} cannot play {worlds.config.game}, whose references are random, "
+                + ", ".join(scripts)
+            )
         self.name, self._worlds, self._foragers = name, worlds, foragers
-        self._script = _SCRIPTS[name](worlds) if name in _SCRIPTS else None
+        self._script = scripts[name](worlds) if name in scripts else None
         self.reseed(seed)
 
     def seated(self, seats: Any) -> "ReferenceForagers":
@@ -82,7 +86,10 @@ class ReferenceForagers:
 
 
 def reference_policy(name: str, env: Any, seed: int | None = None) -> ReferenceForagers:
-    """`"random"`, `"nearest_food"`, `"hunter"` or `"steward"` for the foragers of `env`.
+    """A reference for the foragers of `env`.
+
+    Every game has `"random"`. The woods have `"nearest_food"`, `"hunter"` and `"steward"`, and
+    level-based foraging has `"loader"`.
 
     Use `act(observations)` with an environment, and `actions()` with a batch.
     """

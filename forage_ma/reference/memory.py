@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma.config import WorldConfig
+from forage_ma.config import WorldConfig, woods_only
 from forage_ma.errors import ConfigError
 from forage_ma.reference.exact import steps_to_food
 from forage_ma.reference.transitions import lone_views, transitions
@@ -24,7 +24,8 @@ _EATEN = -1
 def memory_optimum(scenario: str | WorldConfig = "woods101", **options: Any) -> float:
     """The least mean steps to the first food; infinite if some start may never get there."""
     # What comes after the first food does not matter, and a history tells it nothing new.
-    world = world_config(world_config(scenario, **options), end_on_food=True, history=0)
+    world = woods_only(world_config(scenario, **options), "the solver")
+    world = world_config(world, end_on_food=True, history=0)
     table = transitions(world)
     if "energy" in world.observe:
         raise ConfigError(

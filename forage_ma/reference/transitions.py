@@ -12,6 +12,7 @@ from forage_ma.engine.sensing import ObservationLayout, view_word
 from forage_ma.engine.state import MARGIN, Outcome, State, StepBuffers
 from forage_ma.engine.worlds import Worlds
 from forage_ma.errors import ConfigError
+from forage_ma.game import GameConfig
 from forage_ma.limits import memory_for
 from forage_ma.maps import FOOD, OBSTACLE
 
@@ -39,8 +40,10 @@ _UNDERSTOOD = frozenset((
 ))  # fmt: skip
 
 
-def why_unsolvable(config: WorldConfig) -> str | None:
+def why_unsolvable(config: GameConfig) -> str | None:
     """Why the forager's cell alone does not determine what comes next, or None if it does."""
+    if not isinstance(config, WorldConfig):
+        return f"the solver knows only the woods, and not {config.game}"
     if len(config.pool) > 1:
         return f"each episode draws from a pool of {len(config.pool):,} maps: give a single map"
     for name, field in type(config).model_fields.items():

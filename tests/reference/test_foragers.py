@@ -6,7 +6,6 @@ from scipy.stats import chisquare
 
 import forage_ma
 from forage_ma import ConfigError, Outcome, reference_policy
-from forage_ma.reference.foragers import references_for
 from tests.engine.plain_rules import DIRECTIONS, PlainWorld
 from tests.engine.playing import food_of, worlds
 
@@ -126,7 +125,7 @@ def test_hunters_never_try_alone_if_they_have_another_action(config, seed):
 
 
 def test_a_world_has_the_references_that_apply_to_it():
-    found = [references_for(forage_ma.world_config(name)) for name in ("regrow", "hunt", "commons")]
+    found = [forage_ma.world_config(name).references for name in ("regrow", "hunt", "commons")]
     always = "random", "nearest_food"
     assert found == [always, (*always, "hunter"), (*always, "steward")]
 

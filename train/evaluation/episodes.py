@@ -11,7 +11,6 @@ import numpy as np
 from forage_ma import Outcome, WorldConfig
 from forage_ma.actors import Lineup, needs_one_world
 from forage_ma.engine_api import Scene, Worlds, is_meal
-from forage_ma.reference.foragers import references_for
 from forage_ma.seeds import EVALUATION, derived_seed
 from train.evaluation.measures import Episodes, measures
 from train.evaluation.policy import RunPolicy
@@ -33,21 +32,32 @@ def episode_seed(episode: int, seed: int = 0) -> int:
     return derived_seed(seed, EVALUATION) + episode
 
 
-def play(seating: Seating, worlds: Worlds, seed: int, greedy: bool) -> Iterator[np.ndarray]:
+def play(
+    seating: Seating,
+    worlds: Worlds,
+    seed: int,
+    greedy: bool,
+    reset: bool = True,
+    recorder: Callable[[Lineup], None] | None = None,
+) -> Iterator[np.ndarray]:
     """One episode in each world, until the scored foragers are done.
 
-    Yields at the start and after each step, with those of them that just played.
+    It yields at the start and after each step, with those of them that just played. A `recorder`
+    is called when the actions are chosen but not yet played, and then all the foragers count.
     """
-    worlds.reset(seed)
+    if reset:
+        worlds.reset(seed)
     lineup = Lineup(worlds, *seating)
     lineup.begin(seed)
-    scored = np.arange(worlds.shape[1]) < seating.scored
+    counted = np.arange(worlds.shape[1]) < (worlds.shape[1] if recorder else seating.scored)
     yield np.zeros(worlds.shape, np.bool_)
     for _ in range(worlds.config.max_cycles):
-        acting = worlds.alive & scored
+        acting = worlds.alive & counted
         if not acting.any():
             return
         lineup.choose(greedy)
+        if recorder:
+            recorder(lineup)
         worlds.step()
         yield acting
 
@@ -67,7 +77,7 @@ def played(
     progress: Progress | None = None,
 ) -> Episodes:
     at_once, length = worlds_at_once(seating, world), min(world.max_cycles, LONGEST_TEST)
-    parts, worlds = [], None
+    parts, worlds, counts_food = [], None, "food_left" in world.measures
     for first in range(0, episodes, at_once):
         size = min(at_once, episodes - first)
         if worlds is None or worlds.n_worlds != size:
@@ -79,13 +89,12 @@ def played(
         for time, moved in enumerate(islice(steps, 1, length + 1), 1):
             returns += worlds.rewards
             counts.ravel()[bins + worlds.outcomes.ravel()] += 1
-            if world.regrowth or not world.respawn_food:
+            if counts_food:
                 meal_times += time * is_meal(worlds.outcomes)
                 food_left = np.where(moved.any(axis=1), worlds.state.worlds["food"], food_left)
             if progress:
                 progress((first + size * time / length) / episodes)
-        starved = worlds.state.starved.reshape(worlds.shape).copy()
-        parts.append((returns, counts, starved, meal_times, food_left))
+        parts.append((returns, counts, worlds.starved(), meal_times, food_left))
     return Episodes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -123,9 +132,7 @@ def results(
     if world.max_cycles > LONGEST_TEST:
         warnings.warn(f"test episodes are cut off after {LONGEST_TEST:,} steps", stacklevel=3)
     tests = [("evaluation", name, seating, greedy) for name, greedy in PLAYS.items()]
-    tests += [
-        ("references", name, seating.replaced_by(name), False) for name in references_for(world)
-    ]
+    tests += [("references", name, seating.replaced_by(name), False) for name in world.references]
     found: dict[str, Any] = {"evaluation": {}, "references": {}}
     for n, (part, name, seated, greedy) in enumerate(tests):
 

@@ -25,29 +25,30 @@ def measures(episodes: Episodes, world: WorldConfig, seats: int) -> dict[str, An
         counts[..., is_meal(np.arange(len(Outcome)))].sum(axis=-1),
         counts[..., 1:].sum(axis=-1),
     )
-    more: dict[str, float | None] = {}
-    if world.heavy_food:
-        more["heavy_meals"] = float(counts[..., Outcome.HEAVY].mean())
-        more["lone_tries"] = float(counts[..., Outcome.LONE].mean())
-    if world.heavy_food or world.regrowth:
-        more["equality"] = float(1 - gini(food).mean())
-    if world.regrowth or not world.respawn_food:
-        more["food_left"] = float(episodes.food_left.mean())
-        more["sustainability"] = (
-            float((times[food > 0] / food[food > 0]).mean()) if food.any() else None
-        )
+    fed = food > 0
+    optional = {
+        # The co-players count too, and no share of `team_reward` changes this sum.
+        "team_return": episodes.returns.sum(axis=1),
+        "heavy_meals": counts[..., Outcome.HEAVY],
+        "lone_tries": counts[..., Outcome.LONE],
+        "equality": 1 - gini(food),
+        "food_left": episodes.food_left,
+        "sustainability": times[fed] / food[fed],
+    }
+    more = {n: float(optional[n].mean()) if optional[n].size else None for n in world.measures}
+    rare = {Outcome.HEAVY: "heavy_meals", Outcome.LONE: "lone_tries"}
     return {
         "return": float(returns.mean()),
         "food": float(food.mean()),
         "steps": float(moves.mean()),
-        "success_rate": float((food > 0).mean()),
+        "success_rate": float(fed.mean()),
         "survival": float(1 - starved.mean()),
         "gini": float(gini(food).mean()),
         **more,
         "outcomes": {
             outcome.name.lower(): float(counts[..., outcome].sum() / moves.sum())
             for outcome in Outcome
-            if outcome and (world.heavy_food or outcome not in (Outcome.HEAVY, Outcome.LONE))
+            if outcome and (outcome not in rare or rare[outcome] in more)
         },
         "per_forager": {"return": returns.mean(0).tolist(), "food": food.mean(0).tolist()},
         "episodes": len(returns),

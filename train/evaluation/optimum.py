@@ -1,15 +1,15 @@
 """A policy's gap to the exact answer, where there is one."""
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 import forage_ma
 from forage_ma import ConfigError, Outcome, WorldConfig
-from forage_ma.actors import Lineup
 from forage_ma.reference.transitions import every_start, transitions, why_unsolvable
-from train.evaluation.episodes import PLAYS
+from train.evaluation.episodes import PLAYS, play
 from train.evaluation.policy import RunPolicy
 from train.evaluation.seating import Seating
 
@@ -37,8 +37,8 @@ def optimum(
         "steps": _finite(shortest),
         "memory_steps": _finite(with_memory),
     }
-    for play, greedy in PLAYS.items():
-        earned, steps = evaluation[play]["return"], math.inf  # Measured, unless more is known.
+    for kind, greedy in PLAYS.items():
+        earned, steps = evaluation[kind]["return"], math.inf  # Measured, unless more is known.
         if not (policy.has_memory or "energy" in world.observe):
             matrix = policy.moved_to(world).on_map(greedy=greedy)[0].reshape(table.rewards.shape)
             matrix /= matrix.sum(axis=1, keepdims=True).clip(min=0.5)
@@ -48,7 +48,7 @@ def optimum(
             once, again = (_from_every_start(policy, world, seed) for seed in (0, 1))
             if np.array_equal(once, again):  # Otherwise it breaks ties at random.
                 earned, steps = once.mean(axis=1).tolist()
-        gaps[play] = {
+        gaps[kind] = {
             "return": earned,
             "return_gap": best - earned,
             "steps": _finite(steps),
@@ -61,14 +61,9 @@ def optimum(
 def _from_every_start(policy: RunPolicy, world: WorldConfig, seed: int) -> np.ndarray:
     """By start: the return of greedy play, and its steps to the first food."""
     worlds = every_start(world)
-    lineup = Lineup(worlds, [policy])
-    lineup.begin(seed)
     returns, steps = np.zeros(worlds.n_worlds), np.full(worlds.n_worlds, np.inf)
-    for time in range(1, world.max_cycles + 1):
-        if not worlds.alive.any():
-            break
-        lineup.choose(greedy=True)
-        worlds.step()
+    episode = play(Seating((policy,), 1), worlds, seed, greedy=True, reset=False)
+    for time, _ in enumerate(islice(episode, 1, None), 1):
         returns += worlds.rewards[:, 0]
         steps[(worlds.outcomes[:, 0] == Outcome.FOOD) & np.isinf(steps)] = time
     return np.array([returns, steps])

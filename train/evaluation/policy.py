@@ -10,7 +10,8 @@ import numpy as np
 
 from forage_ma import Actor, WorldConfig
 from forage_ma.actors import Player, Seats, checked_actions
-from forage_ma.engine_api import ObservationLayout, forager_name
+from forage_ma.config import woods_only
+from forage_ma.engine_api import forager_name, layout_of
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.foragers import ALL_REFERENCES
@@ -51,14 +52,14 @@ class RunPolicy:
                 f"the actor of {self.algorithm} needs `initial_state` and `step`, as "
                 f"forage_ma.Actor has; {quoted(self._actor)} has not"
             )
-        self._folder, self._layout = folder, ObservationLayout(self.world)
+        self._folder, self._layout = folder, layout_of(self.world)
         self._n_policies = self.world.n_agents if self.sharing == "independent" else 1
         self.reseed(0)
 
     @property
     def has_memory(self) -> bool:
         """Whether it may act differently on the same cell, by how it got there."""
-        remembers = self.world.history or "last_action" in self.world.observe
+        remembers = dict(self.world).get("history") or "last_action" in self.world.observe
         return bool(remembers) or not isinstance(self._actor, MemorylessActor)
 
     def initial_state(self, shape: tuple[int, int], seed: int) -> Any:
@@ -75,7 +76,7 @@ class RunPolicy:
                 f"forager), not the shapes {observations.shape} and {first.shape}"
             )
         self._number(forager_name(first.shape[1] - 1))
-        return self._actor.step(state, self._as_trained(observations), first, greedy)
+        return self._actor.step(state, self._layout.as_own(observations), first, greedy)
 
     def last_probabilities(self, state: Any) -> np.ndarray | None:
         """Those behind the last `step`, if the actor tells them. See `forage_ma.Actor`."""
@@ -88,18 +89,6 @@ class RunPolicy:
         if hasattr(self._actor, "seated"):
             policy._actor = self._actor.seated(seats)
         return policy
-
-    def _as_trained(self, observations: np.ndarray) -> np.ndarray:
-        """Codes or indicators, in the form that the learner had."""
-        layout, (*shape, width) = self._layout, observations.shape
-        if width == (layout.one_hot_size if layout.one_hot else len(layout.sizes)):
-            return observations
-        rows = observations.reshape(-1, width)
-        return self._decoded(layout.views(rows), np.asarray(rows.any(axis=1))).reshape(*shape, -1)
-
-    def _decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-        layout = self._layout
-        return layout.to_one_hot(views, shown) if layout.one_hot else layout.codes(views)
 
     def reseed(self, seed: int | None) -> None:
         """Restart the random stream that `act` draws from."""
@@ -121,7 +110,7 @@ class RunPolicy:
             )
         if not observations:
             return {}
-        rows = self._as_trained(np.array(list(observations.values())))
+        rows = self._layout.as_own(np.array(list(observations.values())))
         if isinstance(self._actor, MemorylessActor):
             foragers = np.array([self._number(name) for name in observations])
             actions = self._actor.sample(self._rng, rows, foragers, greedy).tolist()
@@ -158,13 +147,13 @@ class RunPolicy:
         They are laid out as `forage_ma.solve` gives them, for `forage_ma.policy_figure`. Of a pool
         they are for the map `map_id`. There is no random food on it.
         """
-        world = self.world.with_map(map_id)
+        world = woods_only(self.world, "on_map").with_map(map_id)
         actor, number = self._actor, self._number(forager_name(forager))
         if not isinstance(actor, MemorylessActor):
             raise ConfigError(f"{self.label} has a memory, so no cell has one action or value")
         views, parts = lone_views(world, forager if "id" in world.observe else 0), []
         for start in range(0, len(views), _CELLS_AT_ONCE):
-            seen = self._decoded(views[start : start + _CELLS_AT_ONCE])
+            seen = self._layout.decoded(views[start : start + _CELLS_AT_ONCE])
             foragers = np.full(len(seen), number)
             parts.append(
                 (actor.probabilities(seen, foragers, greedy), actor.values(seen, foragers))

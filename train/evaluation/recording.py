@@ -11,7 +11,7 @@ from forage_ma.actors import Lineup
 from forage_ma.engine_api import Worlds
 from forage_ma.errors import ConfigError
 from forage_ma.limits import memory_for
-from train.evaluation.episodes import Progress, episode_seed, worlds_at_once
+from train.evaluation.episodes import Progress, episode_seed, play, worlds_at_once
 from train.evaluation.seating import Seating
 from train.runs.folder import writing
 from train.runs.settings import RunOptions, default_eval_episodes
@@ -89,30 +89,23 @@ def _play(
     for first in range(0, episodes, at_once):
         out = {name: array[:, first : first + at_once] for name, array in by_step.items()}
         worlds = Worlds(world, min(at_once, episodes - first), auto_reset=False)
-        worlds.reset(episode_seed(first, seed))
-        lineup, layout = Lineup(worlds, *seating), worlds.layout
-        lineup.begin(episode_seed(first, seed))
-        out["observations"][0] = worlds.observations()
-        if "states" in out:
-            out["states"][0] = worlds.global_states()
-        for t in range(world.max_cycles):
-            if not worlds.alive.any():
-                break
-            out["alive"][t] = alive = worlds.alive.copy()
-            lineup.choose(greedy)
-            out["actions"][t] = worlds.actions
+
+        def note_choices(lineup: Lineup, out: Arrays = out) -> None:
+            alive, t = lineup.worlds.alive, lineup.worlds.state.worlds["time"].max()
+            out["alive"][t], out["actions"][t] = alive, lineup.worlds.actions
             out["probabilities"][t] = np.where(alive, lineup.probabilities(), 0)
-            worlds.step()
-            # Unlike the next views, the final ones show a forager where it died.
-            views = worlds.final_views
-            seen = layout.to_one_hot(views, alive) if world.one_hot else layout.codes(views)
-            out["observations"][t + 1] = seen
+
+        steps = play(seating, worlds, episode_seed(first, seed), greedy, recorder=note_choices)
+        for t, played in enumerate(steps):
+            # Unlike the next observations, the final ones show a forager where it died.
+            out["observations"][t] = worlds.decoded()[1] if t else worlds.observations()
             if "states" in out:
-                out["states"][t + 1] = worlds.global_states() * alive.any(axis=1, keepdims=True)
-            for name in "rewards", "terminated", "truncated":
-                out[name][t] = getattr(worlds, name)
+                running = played.any(axis=1, keepdims=True) | (t == 0)
+                out["states"][t] = worlds.global_states() * running
+            for name in ("rewards", "terminated", "truncated") if t else ():
+                out[name][t - 1] = getattr(worlds, name)
             if progress:
-                progress((first + worlds.n_worlds * (t + 1) / world.max_cycles) / episodes)
+                progress((first + worlds.n_worlds * t / world.max_cycles) / episodes)
 
 
 def _trimmed(by_step: Arrays) -> Arrays:

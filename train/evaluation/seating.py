@@ -10,11 +10,11 @@ from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError, unknown
 from forage_ma.flags import Parser
+from forage_ma.game import GameConfig
 from forage_ma.reference.foragers import ALL_REFERENCES
-from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of
+from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of, senses_for
 from train.evaluation.policy import RunPolicy, load_policy
 from train.runs.settings import reference_name
-from train.runs.worlds import SENSES
 
 
 class Seating(NamedTuple):
@@ -63,11 +63,11 @@ def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> 
 
     A scenario stands for its test world, where a trained policy keeps its own senses.
     """
-    if isinstance(scenario, WorldConfig):
+    if isinstance(scenario, GameConfig):
         return resolve(scenario, options)
     found = scenario_of(scenario)
     trained = [player for player in players if isinstance(player, RunPolicy)]
-    senses = {name: getattr(trained[0].world, name) for name in SENSES} if trained else {}
+    senses = senses_for(found, trained[0].world) if trained else {}
     if tests := found.test_layers():
         return resolve(for_test(resolve(found), *tests), senses, options)
     return resolve(found, senses, options)

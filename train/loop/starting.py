@@ -5,6 +5,7 @@ from typing import Any
 
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
+from forage_ma.scenarios import senses_for
 from train.loop.run import Run, check_folder
 from train.runs.folder import (
     CONFIG,
@@ -29,7 +30,6 @@ from train.runs.settings import (
     scenario_in,
     settings_of,
 )
-from train.runs.worlds import SENSES, world_table
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
@@ -61,7 +61,7 @@ def _test_changes(settings: Settings) -> Layer:
     """A stored test world is whole. Only as its changes can it follow another training world."""
     if settings.test_world is None:
         return {}
-    world, test = world_table(settings.world), world_table(settings.test_world)
+    world, test = settings.world.table(), settings.test_world.table()
     kept = {name for name in world | test if world.get(name) != test.get(name)}
     # The scenario's own test options lie under these, and would show through.
     kept.update(*scenario_in(settings.table()).test_layers())
@@ -116,7 +116,7 @@ def _inherited(algorithm: Algorithm, init: Any, layers: list[Layer]) -> Layer:
         table |= _test_changes(settings)
     world: dict[str, Any] = table["world"]
     if any("scenario" in layer for layer in layers):
-        world = {name: world[name] for name in SENSES}
+        world = senses_for(scenario_in(*layers), settings.world)
     # A source of another variant may have options that this one lacks, or sets itself.
     own = algorithm.own_defaults() if source.algorithm() != algorithm.name else {}
     known = algorithm.options.model_fields.keys() - own.keys()

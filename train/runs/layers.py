@@ -27,7 +27,6 @@ from train.runs.settings import (
     settings_of,
 )
 from train.runs.tuned import tuned_options
-from train.runs.worlds import unread_in
 
 
 def layered_settings(algorithm: Algorithm, *layers: Layer, tuned: bool = True) -> Settings:
@@ -85,9 +84,9 @@ def _in_force(
 
 def _warn_of_worlds(algorithm: Algorithm, settings: Settings, layers: Sequence[Layer]) -> None:
     usual = dict(resolve(scenario_in(*layers)))
-    in_test = unread_in(settings.tested_in, sees_state=False)
+    in_test = settings.tested_in.unread_in_a_run(sees_state=False)
     central = algorithm.keep_final_state or bool(settings.learner.get("central_critic"))
-    in_training = unread_in(settings.world, sees_state=central)
+    in_training = settings.world.unread_in_a_run(sees_state=central)
     # The test world takes its options from the training world, and so may read them.
     in_neither = {name: reason for name, reason in in_training.items() if name in in_test}
     _warn(_given(layers, "world", settings.world, usual, settings), "world", in_neither)

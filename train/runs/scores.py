@@ -14,8 +14,12 @@ def best_reference(references: dict[str, Any]) -> str:
 
 
 def add_scores(results: dict[str, Any]) -> None:
-    """Give each test its `score`: its return, from 0 for random to 1 for the best reference."""
+    """Give each test its `score`: its return, from 0 for random to 1 for the best reference.
+
+    Where a test measures the `team_return`, that is the score which its field publishes.
+    """
     references = results["references"]
     low, high = (references[name]["return"] for name in ("random", best_reference(references)))
     for test in *results["evaluation"].values(), *references.values():
-        test["score"] = (test["return"] - low) / (high - low) if high > low else None
+        scaled = (test["return"] - low) / (high - low) if high > low else None
+        test["score"] = test.get("team_return", scaled)

@@ -14,21 +14,22 @@ from pydantic import Field, create_model, field_validator
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import parsed_config, section, tidy_name, user_path
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.game import GameConfig
 from forage_ma.limits import MAX_FORAGERS
 from forage_ma.maps.pools import sources
 from forage_ma.options import NONE, Options
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import (
-    SCENARIOS,
-    TEST_WORLDS,
     Scenario,
     ScenarioLike,
+    WorldOptions,
     for_test,
+    nearest_scenario,
     own_scenario,
     resolve,
     scenario_of,
 )
-from train.runs.worlds import WORLDS, check_fit, file_names, last_names, world_table
+from train.runs.worlds import WORLDS, check_fit, file_names, last_names
 
 DEFAULT_SCENARIO = "regrow"
 DEFAULT_STEPS = 10_000_000
@@ -202,7 +203,7 @@ class Settings:
         values: dict[str, Any] = {"scenario": self.scenario, "base": self.base} | vars(self)
         values["map_names"] = self.map_names or None
         return {
-            name: world_table(value) if name in WORLDS else value
+            name: value.table() if name in WORLDS else value
             for name, value in values.items()
             if value is not None
         }
@@ -355,38 +356,28 @@ def check_storable(options: type[LearnerOptions], settings: Settings) -> None:
 def stored_settings(table: Layer) -> Settings:
     """The settings of a run's whole config. No scenario or default of today has a say."""
     run, scenario = RunOptions(**_run_options(table)), scenario_in(table)
+    game: Any = scenario.game
     return Settings(
         scenario=scenario.name,
         seed=run.seed,
         steps=run.steps,
         episodes=run.episodes,
         eval_episodes=int(table["eval_episodes"]),
-        world=WorldConfig(**section(table, "world")),
+        world=game(**section(table, "world")),
         learner=section(table, "learner"),
         init=run.init,
         base=scenario.base if "base" in table else None,
-        test_world=WorldConfig(**section(table, "test_world")) if "test_world" in table else None,
+        test_world=game(**section(table, "test_world")) if "test_world" in table else None,
         map_names=_stored_names(table),
         **_validation(run, int(table["eval_episodes"])),
     )
 
 
 def world_layer(scenario: ScenarioLike) -> list[Layer]:
-    """A scenario as layers. A `WorldConfig` goes by the name of the scenario most like it."""
-    if not isinstance(scenario, WorldConfig):
+    """A scenario as layers. A config goes by the name of the scenario most like it."""
+    if not isinstance(scenario, GameConfig):
         return [{"scenario": scenario}]
-
-    def differences(name: str) -> int:
-        return sum(ours != theirs for ours, theirs in zip(scenario, resolve(name), strict=True))
-
-    names = (name for name in SCENARIOS if name not in TEST_WORLDS or _has_pool_of(name, scenario))
-    return [{"scenario": min(names, key=differences), "world": dict(scenario)}]
-
-
-def _has_pool_of(name: str, world: WorldConfig) -> bool:
-    """Only then is that scenario's test world this world's. Counting generates no maps."""
-    as_many = len(SCENARIOS[name].get("maps", ())) == len(world.maps)
-    return as_many and resolve(name).maps == world.maps
+    return [{"scenario": nearest_scenario(scenario), "world": dict(scenario)}]
 
 
 def rereadable(layer: Layer) -> Layer:
@@ -410,7 +401,7 @@ def check_names(layer: Layer, options: type[LearnerOptions] | None = None) -> No
     for name in layer:
         if name in (*known, "base", "map_names"):
             continue
-        if name in WorldConfig.model_fields:
+        if name in WorldOptions.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")
         if options is not None and name in options.model_fields:
             raise ConfigError(f"{name} is a learner option: put it under [learner]")

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from forage_ma.config import WorldConfig
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.maps.pools import SOURCES
 from forage_ma.options import Options, accepts
+from forage_ma.scenarios import WorldOptions
 from train.report.analysis.naming import MapNames, distinctions, file_name
 from train.runs.layers import layered_settings
 from train.runs.registry import ALGORITHMS, BUILT_IN
@@ -93,7 +93,7 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     config = with_defaults(config)
     switches = _ComparisonOptions(pictures=config["pictures"], tuned=config["tuned"])
     seeds, scenarios = _seeds(config["seeds"]), _values("scenarios", config["scenarios"])
-    world = choices_of(config["world"], WorldConfig)
+    world = choices_of(config["world"], WorldOptions)
     learners = [_learner(entry) for entry in _values("learners", config["learners"])]
     total = (
         len(seeds) * len(scenarios) * _size(world) * sum(_size(each.choices) for each in learners)
@@ -133,7 +133,7 @@ def _places(worlds: list[Settings], maps: MapNames) -> list[str]:
 
 
 def _one_test_world(table: dict[str, Any]) -> dict[str, Any]:
-    choices = choices_of(table, WorldConfig)
+    choices = choices_of(table, WorldOptions)
     for name, values in choices.items():
         if len(values) > 1:
             raise ConfigError(
@@ -167,7 +167,7 @@ def _check_names(layer: dict[str, Any]) -> None:
     if "scenario" in layer and "scenarios" in layer:
         raise ConfigError("give scenario or scenarios, not both")
     for name in layer.keys() - {"scenario", *_DEFAULTS}:
-        if name in WorldConfig.model_fields:
+        if name in WorldOptions.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")
         if any(
             name in ("algorithm", *each.options.model_fields)

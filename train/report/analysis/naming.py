@@ -27,14 +27,19 @@ class MapNames:
         for settings in runs:
             for part, world in zip(WORLDS, (settings.world, settings.tested_in), strict=True):
                 if files := settings.names_of(part):
-                    names.setdefault(world.maps or world.pool, pool_name(files))
+                    names.setdefault(_all_maps(world), pool_name(files))
         self._names = told_apart(names)
 
     def options(self, world: WorldConfig) -> dict[str, Any]:
         """The world's options, where `map` names its map or its whole pool."""
-        texts = world.maps or world.pool
+        texts = _all_maps(world)
         name = self._names.get(texts) or spelt("||".join(texts))
         return {option: value for option, value in world if option != "maps"} | {"map": Name(name)}
+
+
+def _all_maps(world: WorldConfig) -> tuple[str, ...]:
+    """With those that `n_maps` leaves out."""
+    return dict(world).get("maps") or world.pool
 
 
 def pool_name(files: Sequence[str]) -> str:

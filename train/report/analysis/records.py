@@ -163,7 +163,7 @@ def _record(folder: RunFolder, name: str) -> Record:
 
 def as_compared(settings: Settings) -> Settings:
     """One-hot observations hold the same information, so they make no other world."""
-    plain = {"one_hot": False}
+    plain = {"one_hot": False} if "one_hot" in dict(settings.world) else {}
     test_world = settings.test_world and resolve(settings.test_world, plain)
     return replace(settings, world=resolve(settings.world, plain), test_world=test_world)
 

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from forage_ma.config import WorldConfig
 from forage_ma.engine.bundle import step_all
 from forage_ma.engine.episode_counts import Totals, count_step, new_counts, totals_of
-from forage_ma.engine.global_state import write_states
 from forage_ma.engine.snapshots import check_shapes
 from forage_ma.engine.stepping import restart_finished
 from forage_ma.engine.threads import StepThreads
 from forage_ma.engine.worlds import Worlds, checked_count
 from forage_ma.limits import memory_for
-from forage_ma.scenarios import world_config
+from forage_ma.scenarios import ScenarioLike, world_config
 
 
 class Step(NamedTuple):
@@ -105,10 +103,10 @@ class Batch:
             if self._counts:
                 count_step(worlds.state, worlds.buffers, self._counts)
             if self._final_states is not None and worlds.buffers.over.any():
-                write_states(worlds.state, worlds.buffers.over, self._final_states)
+                worlds.write_states(worlds.buffers.over, self._final_states)
                 restart_finished(worlds.state, worlds.buffers)
             self._alive[...], self._stepped = worlds.alive, True
-            return self._step if worlds.layout.in_place else self._decoded()
+            return self._step if worlds.decodes_in_place else self._decoded()
 
     def state(self) -> np.ndarray:
         """The whole of each world, for central critics: a float32 row per world."""
@@ -120,7 +118,7 @@ class Batch:
             raise RuntimeError("final_state() needs a batch made with keep_final_state=True")
         if not self._stepped:
             raise RuntimeError("call step() first: final_state() describes the step just played")
-        write_states(self._worlds.state, ~self._worlds.buffers.over, self._final_states)
+        self._worlds.write_states(~self._worlds.buffers.over, self._final_states)
         return self._final_states.copy()
 
     def totals(self) -> Totals:
@@ -155,12 +153,8 @@ class Batch:
         return {f"counted_{name}": array for name, array in arrays.items()}
 
     def _decoded(self) -> Step:
-        worlds, layout = self._worlds, self._worlds.layout
-        if layout.one_hot:
-            now = layout.to_one_hot(worlds.views, worlds.alive)
-            final = layout.to_one_hot(worlds.final_views, worlds.outcomes > 0)
-        else:
-            now, final = layout.codes(worlds.views), layout.codes(worlds.final_views)
+        worlds = self._worlds
+        now, final = worlds.decoded()
         results = worlds.rewards, worlds.terminated, worlds.truncated, worlds.outcomes
         return Step(now, *results, worlds.energy, self._alive, final)
 
@@ -170,7 +164,7 @@ class Batch:
 
 
 def batch(
-    scenario: str | WorldConfig = "wood1",
+    scenario: ScenarioLike = "wood1",
     *,
     n_worlds: int = 1_024,
     threads: int = 1,
