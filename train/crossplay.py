@@ -5,9 +5,6 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
-
 from forage_ma import WorldConfig
 from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
@@ -28,7 +25,8 @@ from train.report.crossplay.cooperation import (
     mean,
     with_interval,
 )
-from train.report.progress.terminal import Countdown, console
+from train.report.pages.publishing import print_table
+from train.report.progress.terminal import Countdown
 from train.runs.folder import RUNS, RunFolder, new_folder, writing
 from train.runs.settings import RunOptions, default_eval_episodes
 
@@ -131,7 +129,7 @@ def _print_matrix(matrix: Matrix, seats: int, n_agents: int) -> None:
         for name, own, strangers in zip(matrix.names, matrix.own, matrix.strangers, strict=True)
     ]
     print(f"\nThe return per forager of a policy in {seats:,} of the {n_agents:,} seats:")
-    _print_table(["", "with its own kind", "with strangers", "lost"], rows)
+    print_table(["", "with its own kind", "with strangers", "lost"], rows)
     print(f"\n{matrix.verdict()}")
 
 
@@ -141,17 +139,8 @@ def _print_schelling(schelling: Schelling) -> None:
         for others, ways in enumerate(schelling.returns.swapaxes(0, 1))
     ]
     print(f"\nThe return of a forager, by how many others play {schelling.names[0]}:")
-    _print_table(["others", *(f"it plays {name}" for name in schelling.names)], rows)
+    print_table(["others", *(f"it plays {name}" for name in schelling.names)], rows)
     print(f"\n{schelling.verdict()}")
-
-
-def _print_table(headings: list[str], rows: list[list[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for n, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if n else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    console().print(table)
 
 
 if __name__ == "__main__":

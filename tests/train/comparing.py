@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ def record(label, seed, earned, scenario="regrow", scale=(0, 100), algorithm="pp
     for test in scores.values():
         test["score"] = np.nan if test["score"] is None else test["score"]
     name = f"{algorithm}-{label}-{seed}-{earned}"
-    curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned], [0, 9], [1, 1]])
+    curve = np.array([[100, 1000], [0.1, 1.0 + seed], [low, earned], [0, 9], [1, 1], [20, 2]])
     path = Path(scenario, str(hash(repr(config))), name)
     return Record(path, name, algorithm, label, "shared", settings, "", 1000, 1.0, scores, curve)
 
@@ -74,3 +75,10 @@ def started(*words, **options):
             for member in family:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     member.kill()
+
+
+def with_tests(runs, returns, overshoot=0):
+    """These runs, with tests at even points of their training."""
+    steps = np.linspace(0, 1000, len(returns)) + overshoot * (np.arange(len(returns)) > 0)
+    tests = np.array([steps, steps / 1000, returns, *np.ones((3, len(returns)))])
+    return [replace(run, tests=tests) for run in runs]

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from tests.train.comparing import record, seeds
+from tests.train.comparing import record, seeds, with_tests
 from train.report.analysis.comparison import Comparison
 from train.report.pages import charts
+from train.report.pages.contents import _curves
 from train.report.pages.styles import looks, svg
 
 
@@ -26,6 +27,25 @@ def test_a_learning_curve_is_the_iqm_at_each_step_and_the_median_of_seconds():
     assert (steps[0], steps[-1], seconds[-1]) == (100, 1000, 3)
     np.testing.assert_allclose(returns.value, np.linspace(0, 12, len(steps)))
     assert returns.low[-1] < 12 < returns.high[-1]
+
+
+def test_a_chart_has_curves_of_one_kind_and_says_which():
+    def shown(runs, tested):
+        parts = list(_curves(Comparison(runs).worlds[0], looks({"a": "a", "b": "b"}), "w", tested))
+        return parts and set(ElementTree.fromstring(parts[-1].charts[0].svg).itertext())
+
+    tested = with_tests(seeds("a", 10, 2), [1, 7, 3])
+    curve = charts.learning_curve([run.as_tested for run in tested])
+    assert (curve.steps.tolist(), curve.values.value.tolist()) == ([0, 500, 1000], [1, 7, 3])
+    assert not shown(tested, False)
+    racers = seeds("a", 10, 2, scenario="animat", measures={"survival": 1})
+    mixed = tested + seeds("b", 10, 2)
+    assert shown(mixed, True) & {"a", "b", "return in tests during training"} == {
+        "a",
+        "return in tests during training",
+    }
+    assert shown(mixed, False) >= {"a", "b", "return in training"}
+    assert "steps to food in training" in shown(racers, False)
 
 
 @pytest.mark.parametrize("draw", [charts.scores_figure, curves_figure])

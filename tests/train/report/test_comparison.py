@@ -6,7 +6,8 @@ import pytest
 from tests.train.comparing import record, seeds
 from train.report.analysis.comparison import Comparison
 from train.report.pages import tables
-from train.report.pages.contents import scale
+from train.report.pages.contents import _method, scale
+from train.report.pages.document import Paragraph
 
 
 def labels(ranking):
@@ -16,7 +17,7 @@ def labels(ranking):
 def test_a_fair_comparison_is_ranked_scaled_and_has_no_warning():
     comparison = Comparison(seeds("low", 10, scale=(5, 55)) + seeds("high", 40, scale=(5, 55)))
     assert comparison.warnings == []
-    first, second, best, random = tables.brief_table(comparison.worlds[0]).rows
+    first, second, best, random = tables.brief_table(comparison.worlds[0])[1]
     assert [first[0], first[1], first[2][:4], first[3]] == ["high", "10", "0.79", "44.50"]
     assert (second[0], best[2], random[2]) == ("low", "1.00", "0.00")
 
@@ -165,3 +166,10 @@ def test_a_test_map_that_the_source_trained_on_is_not_unseen():
     for source, overlaps in (one, False), (other, True):
         run = pretrained(0, {"world": source}, world=one, test_world=other)
         assert ("the pools overlap" in Comparison([run]).warnings[0]) == overlaps
+
+
+def test_a_variant_has_its_own_row_and_its_parent_is_named():
+    variant = [replace(run, variant_of="ppo") for run in seeds("bold", 50, 1, algorithm="bold")]
+    comparison = Comparison(variant + seeds("ppo", 10, 1))
+    assert labels(comparison.worlds[0]) == ["bold", "ppo"]
+    assert Paragraph("bold is a variant of ppo.") in _method(comparison)

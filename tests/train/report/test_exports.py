@@ -3,7 +3,7 @@ import io
 import json
 from dataclasses import replace
 
-from tests.train.comparing import seeds
+from tests.train.comparing import seeds, with_tests
 from train.report.analysis.comparison import Comparison
 from train.report.analysis.exports import marl_eval_json, seeds_csv
 
@@ -88,3 +88,25 @@ def test_marl_eval_has_the_same_steps_for_all_and_none_outside_what_was_logged()
         ("crowd", "a"): [0, 500, 1000, None],
     }
     assert tasks(unlogged) == {}
+
+
+def returns_by_step(run):
+    return {point["step_count"]: point["return"] for point in list(run.values())[:-1]}
+
+
+def test_marl_eval_is_made_of_the_tests_during_training_if_all_runs_have_them():
+    few, many = (
+        with_tests(seeds("a", 90, 1), [1, 7, 3], 24),
+        with_tests(seeds("b", 90, 1), range(5)),
+    )
+    task = tasks(few + many)["regrow"]
+    assert returns_by_step(task["a"]["run_1"]) == {0: [1], 500: [7], 1000: [3]}
+    assert returns_by_step(task["b"]["run_1"]) == {0: [0], 500: [2], 1000: [4]}
+    assert not any("marl_eval" in warning for warning in Comparison(few + many).warnings)
+
+
+def test_marl_eval_never_mixes_tests_with_training_and_the_report_says_why():
+    runs = with_tests(seeds("a", 90, 1), [1, 7, 3]) + seeds("b", 90, 1)
+    task = tasks(runs)["regrow"]
+    assert returns_by_step(task["a"]["run_1"]) == returns_by_step(task["b"]["run_1"])
+    assert "Without eval_points: ppo-b-0-90." in Comparison(runs).warnings[0]

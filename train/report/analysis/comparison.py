@@ -50,6 +50,14 @@ class Comparison:
         self.swept = list({option: None for part in parts for option in part.swept})
         for world in self.worlds:
             self.warnings += (f"{world.title}: {doubt}" for doubt in _doubts(world))
+        untested = [
+            run.name for run in self.everything.runs if run.curve.size and not run.tests.size
+        ]
+        if untested and any(run.tests.size for run in self.everything.runs):
+            self.warnings.append(
+                "Only some runs were tested during training, so marl_eval.json has the curves of "
+                f"training itself for all. Without eval_points: {listed(untested)}."
+            )
         seeds = [entry.seeds for entry in self.everything.entries]
         if min(seeds) < ENOUGH_SEEDS:
             self.warnings.append(

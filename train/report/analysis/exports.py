@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+from collections import defaultdict
 from itertools import chain
 from typing import Any
 
@@ -15,8 +16,8 @@ from train.report.analysis.naming import MapNames, pool_name, spelt
 from train.report.analysis.records import CURVE, EXTRAS, MEASURES, SHARES, Record
 from train.runs.worlds import WORLDS
 
-_MOST_EVALUATIONS = 20
-_METRICS = CURVE[2:]  # which both training and the test measure
+_MOST_INTERVALS = 20
+_METRICS = "return", "food", "success_rate"  # which both training and the test measure
 _IN_TRAINING = "score", "return", "food"
 
 
@@ -31,12 +32,10 @@ def seeds_csv(comparison: Comparison) -> str:
     elsewhere = any(run.training for run in everything.runs)
     training = [(play, measure) for play in PLAYS for measure in _IN_TRAINING] * elsewhere
     mapped = [part for part in WORLDS[: 1 + elsewhere] if _has_files(everything.runs, part)]
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
     about = "world learner algorithm sharing seed budget steps seconds eval_episodes run"
     numbers = map(inert, map("_".join, columns + [("training", *column) for column in training]))
     headings = [*about.split(), *comparison.swept, *(f"{part}_maps" for part in mapped)]
-    table.writerow([*headings, *numbers, "best_reference"])
+    rows: list[list[Any]] = [[*headings, *numbers, "best_reference"]]
     for world in comparison.worlds:
         for entry in sorted(world.entries, key=lambda entry: entry.label):
             for run in entry.runs:
@@ -49,7 +48,13 @@ def seeds_csv(comparison: Comparison) -> str:
                 options = [_option(run, name, comparison.maps) for name in comparison.swept]
                 options += [inert(pool_name(run.settings.names_of(part))) for part in mapped]
                 best = inert(run.best_reference)
-                table.writerow([*names, *terms, *rest, *options, *figures, best])
+                rows.append([*names, *terms, *rest, *options, *figures, best])
+    return csv_text(rows)
+
+
+def csv_text(rows: list[list[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 
@@ -72,43 +77,54 @@ def inert(text: str) -> str:
 
 
 def marl_eval_json(comparison: Comparison) -> str:
-    """The runs that logged their training, by environment, task, algorithm and run."""
-    tasks: dict[str, dict[str, list[Record]]] = {}
+    """The runs that have curves, by environment, task, algorithm and run."""
+    tested, tasks = (
+        comparison.everything.all_tested,
+        defaultdict[str, dict[str, list[Record]]](dict),
+    )
     for world in comparison.worlds:
-        for entry in world.entries:
-            if all(run.curve.size for run in entry.runs):
-                tasks.setdefault(_no_comma(world.title), {})[_no_comma(entry.label)] = entry.runs
-    spans = {task: _logged_by_all([*chain(*learners.values())]) for task, learners in tasks.items()}
-    # marl-eval needs as many intervals in every task, and draws the first point at step 0. No
-    # other point comes before a run's first logged episode.
-    count = min([_MOST_EVALUATIONS, *(max(last // first, 1) for first, last in spans.values())])
-    # marl-eval needs the same metrics in every run.
-    curves = [run.curve for learners in tasks.values() for run in chain(*learners.values())]
+        for label, runs in world.curves(tested).items():
+            tasks[_no_comma(world.title)][_no_comma(label)] = runs
+    by_task = {task: [*chain(*learners.values())] for task, learners in tasks.items()}
+    # marl-eval needs as many intervals in every task, and the same metrics in every run.
+    count = min((_intervals(runs, tested) for runs in by_task.values()), default=0)
+    curves = [run.curve for run in chain(*by_task.values())]
     metrics = [m for m in _METRICS if all(np.isfinite(c[CURVE.index(m)]).all() for c in curves)]
     layout = {}
     for task, learners in tasks.items():
-        steps = [spans[task][1] * n // count for n in range(count + 1)]
+        # marl-eval draws the first point at step 0, whatever its `step_count`.
+        steps = [_last_step(by_task[task]) * n // count for n in range(count + 1)]
         layout[task] = {
-            label: {f"run_{n}": _evaluations(run, steps, metrics) for n, run in enumerate(runs, 1)}
+            label: {
+                f"run_{n}": _points(run, steps, metrics, tested) for n, run in enumerate(runs, 1)
+            }
             for label, runs in sorted(learners.items())
         }
     return json.dumps({"forage_ma": layout}, separators=(",", ":"), allow_nan=False) + "\n"
 
 
-def _logged_by_all(runs: list[Record]) -> tuple[int, int]:
-    """The first step and the last. A run may overshoot its budget, which is not counted."""
-    ends = (min(run.curve[0, -1], run.settings.steps or math.inf) for run in runs)
-    return max(1, *(int(run.curve[0, 0]) for run in runs)), int(min(ends))
+def _last_step(runs: list[Record]) -> int:
+    """That all reached. A run may overshoot its budget, which is not counted."""
+    return int(min(min(run.curve[0, -1], run.settings.steps or math.inf) for run in runs))
 
 
-def _evaluations(run: Record, steps: list[int], metrics: list[str]) -> dict[str, Any]:
-    curves = {m: np.interp(steps, run.curve[0], run.curve[CURVE.index(m)]) for m in metrics}
-    evaluations: dict[str, Any] = {
-        f"step_{n + 1}": {"step_count": step}
-        | {metric: [float(f"{values[n]:.6g}")] for metric, values in curves.items()}
-        for n, step in enumerate(steps)
-    }
-    return evaluations | {"absolute_metrics": {m: [run.scores["sampled"][m]] for m in metrics}}
+def _intervals(runs: list[Record], tested: bool) -> int:
+    """As many as between the fewest tests, or so few that the first holds a logged episode."""
+    if tested:
+        return max(1, min(run.curve.shape[1] for run in runs) - 1)
+    first = max(1, *(int(run.curve[0, 0]) for run in runs))
+    return min(_MOST_INTERVALS, max(1, _last_step(runs) // first))
+
+
+def _points(run: Record, steps: list[int], metrics: list[str], tested: bool) -> dict[str, Any]:
+    logged, points = run.curve[0], {}
+    for n, step in enumerate(steps, 1):
+        at = logged[np.abs(logged - step).argmin()] if tested else step  # A test is never blended.
+        values = {m: np.interp(at, logged, run.curve[CURVE.index(m)]) for m in metrics}
+        points[f"step_{n}"] = {"step_count": step} | {
+            m: [float(f"{values[m]:.6g}")] for m in values
+        }
+    return points | {"absolute_metrics": {m: [run.scores["sampled"][m]] for m in metrics}}
 
 
 def _no_comma(name: str) -> str:

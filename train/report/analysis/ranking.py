@@ -218,6 +218,16 @@ class Ranking:
         shares = {name: None for test in tests for name in test if name.endswith("_share")}
         return [n.removesuffix("_share") for n in shares if any(test.get(n) for test in tests)]
 
+    def curves(self, tested: bool) -> dict[str, list[Record]]:
+        """By label, the runs of those learners that have curves of tests, or else of training."""
+        runs = {e.label: [r.as_tested if tested else r for r in e.runs] for e in self.entries}
+        return {label: own for label, own in runs.items() if all(run.curve.size for run in own)}
+
+    @property
+    def all_tested(self) -> bool:
+        """Whether every run that has any curve was tested during training."""
+        return all(run.tests.size or not run.curve.size for run in self.runs)
+
     def present(self, measures: Iterable[str]) -> list[str]:
         return [m for m in measures if any(m in run.scores["sampled"] for run in self.runs)]
 

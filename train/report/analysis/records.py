@@ -1,11 +1,10 @@
 """Finished runs, as a comparison reads them."""
 
-import json
 import math
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from forage_ma.scenarios import resolve
 from train.evaluation.episodes import PLAYS
 from train.report.analysis.naming import counted
-from train.runs.folder import CONFIG, INIT, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.folder import CONFIG, EVALUATIONS, INIT, META, METRICS, SUMMARY, RunError, RunFolder
 from train.runs.scores import best_reference
 from train.runs.settings import Settings
 
@@ -29,7 +28,7 @@ EXTRAS = {
     "equality": "Equality is 1 less the Gini coefficient.",
     "sustainability": "Sustainability is the mean step at which a forager eats.",
 }
-CURVE = ["steps", "seconds", "return", "food", "success_rate"]
+CURVE = ["steps", "seconds", "return", "food", "success_rate", "episode_steps"]
 _ALWAYS_LOGGED = 3  # of those; a user's own curve may lack the others, which are then NaN
 UNSTATED = "not stated"
 
@@ -49,6 +48,15 @@ class Record:
     curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
     training: dict[str, dict[str, float]] | None = None  # `scores` there, if the test is elsewhere
     source: Settings | None = None  # of the run that it started from
+    tests: np.ndarray = field(
+        default_factory=lambda: np.empty((len(CURVE), 0))
+    )  # those during training, as `curve`
+    variant_of: str | None = None
+
+    @property
+    def as_tested(self) -> "Record":
+        """With the tests during training as its curve."""
+        return replace(self, curve=self.tests)
 
     @property
     def in_training(self) -> "Record":
@@ -73,10 +81,12 @@ class Record:
     def races_to_food(self) -> bool:
         """Whether the return says only that food was found, and the steps say how soon."""
         world = self.settings.tested_in
+        if not dict(world).get("end_on_food"):
+            return False
         costs = world.fitness_moved, world.fitness_blocked, world.fitness_nomove
         only_food_pays = world.reward == "fitness" and world.fitness_food > 0 and not any(costs)
         # Starving ends an episode early too, and must not pass for speed.
-        return world.end_on_food and only_food_pays and self.scores["sampled"]["survival"] == 1
+        return only_food_pays and self.scores["sampled"]["survival"] == 1
 
     @property
     def others(self) -> str | None:
@@ -128,19 +138,12 @@ def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
 
 def _record(folder: RunFolder, name: str) -> Record:
     summary, settings = folder.summary(), as_compared(folder.settings())
-    with folder.reading(META) as path:
-        versions = json.loads(path.read_bytes())["versions"]
-        made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
+    with folder.reading(META):
+        meta = folder.meta()
+        made_with = ", ".join(map(" ".join, meta["versions"].items()))
     with folder.reading(SUMMARY):
         scores = scores_of(summary)
         training = scores_of(summary["training_world"]) if settings.test_world else None
-    curve = np.empty((len(CURVE), 0))
-    if folder.has(METRICS):
-        with folder.reading(METRICS):
-            metrics = folder.metrics()
-            unlogged = np.full(len(metrics["steps"]), np.nan)
-            metrics = dict.fromkeys(CURVE[_ALWAYS_LOGGED:], unlogged) | metrics
-            curve = np.array([metrics[column] for column in CURVE])
     label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
         label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
@@ -155,10 +158,22 @@ def _record(folder: RunFolder, name: str) -> Record:
         steps=summary["steps"],
         seconds=summary["seconds"],
         scores=scores,
-        curve=curve[:, np.isfinite(curve[:_ALWAYS_LOGGED]).all(axis=0)],
+        curve=_curve(folder, METRICS, folder.metrics() if folder.has(METRICS) else {}),
         training=training,
         source=RunFolder(folder.path / INIT).settings() if settings.init else None,
+        tests=_curve(folder, EVALUATIONS, folder.evaluations()),
+        variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,
     )
+
+
+def _curve(folder: RunFolder, file: str, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Those of a file's columns that are in `CURVE`, at the steps for which a return was logged."""
+    if not columns:
+        return np.empty((len(CURVE), 0))
+    with folder.reading(file):
+        unlogged = dict.fromkeys(CURVE[_ALWAYS_LOGGED:], columns["steps"] * np.nan)
+        curve = np.array([(unlogged | columns)[name] for name in CURVE])
+    return curve[:, np.isfinite(curve[:_ALWAYS_LOGGED]).all(axis=0)]
 
 
 def as_compared(settings: Settings) -> Settings:

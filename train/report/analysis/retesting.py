@@ -46,5 +46,6 @@ def _retested(run: Record, settings: Settings) -> Record:
     if world != run.settings.tested_in:
         seating = seating_of(load_policy(run.path), world)
         scores = scores_of(results(seating, world, settings.eval_episodes, 0, Countdown("Testing")))
+        run = replace(run, tests=run.tests[:, :0])  # They were played in the earlier test world.
     training = run.in_training.scores
     return replace(run, settings=as_compared(settings), scores=scores, training=training)

@@ -3,16 +3,14 @@
 Every pairing plays the same test worlds, so a difference is taken episode by episode.
 """
 
-import csv
-import io
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from train.evaluation.pairings import Returns
-from train.report.analysis.exports import inert
+from train.report.analysis.exports import csv_text, inert
 from train.report.analysis.statistics import Estimate, Verdict, verdict
 
 
@@ -129,15 +127,13 @@ class Schelling(NamedTuple):
 
 def crossplay_csv(returns: Returns) -> str:
     """A line for each pairing. A side that has no seat has no return."""
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
     figures = "seats", "return", "low", "high"
     sides = [f"{side}_{figure}" for side in ("row", "column") for figure in figures]
-    table.writerow(["row", "column", "episodes", *sides])
+    rows: list[list[Any]] = [["row", "column", "episodes", *sides]]
     for (row, column, seats), found in returns.items():
         line = [inert(row), inert(column), len(found)]
         for side in found[:, :seats], found[:, seats:]:
             numbers = [f"{x:.9g}" for x in mean(side.mean(axis=1))] if side.size else [""] * 3
             line += [side.shape[1], *numbers]
-        table.writerow(line)
-    return text.getvalue()
+        rows.append(line)
+    return csv_text(rows)

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 from forage_ma.render import palette
 from train.report.analysis.ablations import Ablation
 from train.report.analysis.ranking import Ranking
-from train.report.analysis.records import Record
+from train.report.analysis.records import CURVE, Record
 from train.report.analysis.statistics import Estimate, iqm
 from train.report.pages.styles import COLOURS, MATPLOTLIB, Look
 
@@ -38,7 +38,7 @@ _TRAINING: dict[str, Any] = _RANDOM | {"mfc": palette.WHITE, "ms": 5, "zorder": 
 class Curve(NamedTuple):
     steps: np.ndarray  # that all the runs logged
     seconds: np.ndarray  # the median taken to get there
-    returns: Estimate
+    values: Estimate
 
 
 @rc_context(MATPLOTLIB)
@@ -61,7 +61,7 @@ def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
             value, low, high = entry.iqm(measure, play)
             axes.plot(runs, np.full(len(runs), at), "|", color=colour, ms=7, mew=0.7, alpha=0.7)
             axes.plot([low, high], [at, at], color=colour, lw=3, solid_capstyle="butt")
-            axes.plot(value, at, **keys[play] | {"color": colour})
+            axes.plot(value, at, **keys[play])[0].set_color(colour)
     for value, look in zip(ranking.scale(measure), (_RANDOM, _BEST), strict=True):
         axes.axvline(value, **look)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
@@ -86,38 +86,45 @@ def outcomes_figure(world: Ranking) -> Figure:
     return figure
 
 
-def learning_curve(runs: Sequence[Record]) -> Curve:
+def learning_curve(runs: Sequence[Record], measure: str = "return") -> Curve:
     first, last = max(run.curve[0, 0] for run in runs), min(run.curve[0, -1] for run in runs)
-    steps = np.linspace(first, last, _POINTS if last > first else 1)
-    seconds, returns = (
-        np.array([np.interp(steps, run.curve[0], run.curve[row]) for run in runs]) for row in (1, 2)
+    points = min(_POINTS, max(run.curve.shape[1] for run in runs))
+    steps = np.linspace(first, last, points if last > first else 1)
+    seconds, values = (
+        np.array([np.interp(steps, run.curve[0], run.curve[CURVE.index(column)]) for run in runs])
+        for column in ("seconds", "episode_steps" if measure == "steps" else measure)
     )
-    return Curve(steps, np.median(seconds, axis=0), iqm([returns.T], _BAND_RESAMPLES))
+    return Curve(steps, np.median(seconds, axis=0), iqm([values.T], _BAND_RESAMPLES))
 
 
 @rc_context(MATPLOTLIB)
 def curves_figure(
-    world: Ranking, curves: Mapping[str, Curve], looks: Mapping[str, Look], against: str
+    world: Ranking,
+    curves: Mapping[str, Curve],
+    looks: Mapping[str, Look],
+    against: str,
+    measure: str = "return",
+    label: str = "return in training",
 ) -> Figure:
-    """The return in training, against "steps" or "seconds"."""
+    """The return or the steps to food, against the "steps" or "seconds" of training."""
     lines: dict[str, dict[str, Any]] = {
         name: {"color": looks[name].colour, "ls": looks[name].dashes, "lw": 1.5} for name in curves
     }
-    floor, ceiling = world.scale("return")
-    top = max(np.max(curve.returns.value) for curve in curves.values())
+    floor, ceiling = world.scale(measure)
+    top = max(np.max(curve.values.value) for curve in curves.values())
     # A line far above all the learners would press their curves flat.
     far = world.scaled and 0 < 3 * (top - floor) < ceiling - floor
     best = world.best_reference + f": {ceiling:,.0f}, off the chart" * bool(far)
     keys = {best: _BEST, "random": _RANDOM} | lines
     figure, axes = panel(world.title, 2.9, keys)
     for name, curve in curves.items():
-        x, (value, low, high) = getattr(curve, against), curve.returns
+        x, (value, low, high) = getattr(curve, against), curve.values
         axes.fill_between(x, low, high, color=looks[name].colour, alpha=0.2, lw=0)
         axes.plot(x, value, marker="o" if len(x) == 1 else "", **lines[name])
     axes.axhline(floor, **_RANDOM)
     if not far:
         axes.axhline(ceiling, **_BEST)
-    axes.set_ylabel("return in training")
+    axes.set_ylabel(label)
     axes.grid()
     if against == "steps":
         axes.set(xlim=(0, None), xlabel="steps of living foragers")
@@ -158,7 +165,8 @@ def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
 
 
 def _seconds_axis(axes: Axes) -> None:
-    axes.set(xscale="log", xlabel="seconds of training (log scale)")
+    axes.set_xscale("log", nonpositive="mask")  # The first test comes at 0 seconds.
+    axes.set_xlabel("seconds of training (log scale)")
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, high / 10), high)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 50 else (1,)))

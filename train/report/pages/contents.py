@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from train.report.analysis.ablations import Ablation, ablations
 from train.report.analysis.comparison import Comparison
 from train.report.analysis.naming import counted, file_name, listed
 from train.report.analysis.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Ranking
-from train.report.analysis.records import EXTRAS
+from train.report.analysis.records import CURVE, EXTRAS
 from train.report.analysis.statistics import RESAMPLES
 from train.report.analysis.titles import description
 from train.report.pages import charts, tables
@@ -40,6 +41,20 @@ _METHOD = (
     "Seconds are those of training alone, the median over seeds, and depend on the machine and on "
     "what else it ran.",
 )
+# By whether they are made of tests: where the curves were measured, and how to read them.
+_CURVES = {
+    True: (
+        "tests during training",
+        "Each test plays the policy of that moment, with sampled actions, on validation episodes "
+        "that are neither training's nor the final test's.",
+    ),
+    False: (
+        "training",
+        "A curve can end above the return in the test: while it learns, a forager that is stuck "
+        "can change its policy within the episode, and in the test it cannot. A curve can also "
+        "end below, as training pays for exploration.",
+    ),
+}
 
 
 def contents(comparison: Comparison) -> Iterator[Part]:
@@ -170,7 +185,8 @@ def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Pa
     moves = f"Outcomes of moves{_of_the_best(world, charts.MOST_ROWS)}: {world.title}"
     outcomes = _chart(f"outcomes-{name}", moves, charts.outcomes_figure(world))
     yield Charts([_scores_chart(world, styles, name), outcomes])
-    yield from _curves(world, styles, name)
+    for tested in True, False:
+        yield from _curves(world, styles, name, tested)
     yield from _improvement(world)
     yield Heading("Behaviour", 3)
     extras = "".join(f" {EXTRAS[measure]}" for measure in world.present(EXTRAS))
@@ -183,28 +199,31 @@ def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Pa
     yield from filter(None, [replays(world)])
 
 
-def _curves(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Part]:
-    logged = [entry for entry in world.entries if all(run.curve.size for run in entry.runs)]
-    curves = {entry.label: charts.learning_curve(entry.runs) for entry in logged[:MOST_SHOWN]}
-    if not curves:
+def _curves(world: Ranking, styles: Mapping[str, Look], name: str, tested: bool) -> Iterator[Part]:
+    """The curves of one kind: of the tests during training, or of training itself."""
+    shown = list(world.curves(tested).items())[:MOST_SHOWN]
+    if not shown or (world.all_tested and not tested):
         return
-    yield Heading(f"Learning curves{_of_the_best(world, MOST_SHOWN)}", 3)
+    curves = [run.curve for _, runs in shown for run in runs]
+    timed = all(np.isfinite(curve[CURVE.index("episode_steps")]).all() for curve in curves)
+    measure = world.unscaled if timed else "return"
+    what, (kind, about) = "steps to food" if measure == "steps" else measure, _CURVES[tested]
+    yield Heading(f"Learning curves{' from tests' * tested}{_of_the_best(world, MOST_SHOWN)}", 3)
+    where = f" The curves and their references are the {'test' if tested else 'training'} world's."
+    where *= any(entry.has_test_world for entry in world.entries)
+    scored = world if tested else world.in_training
     yield Paragraph(
-        "The IQM of the return per forager in training, with its interval. A curve can end above "
-        "the return in the test: while it learns, a forager that is stuck can change its policy "
-        "within the episode, and in the test it cannot. A curve can also end below, as training "
-        "pays for exploration."
-        + " The curves and their references are the training world's."
-        * logged[0].has_test_world
+        f"The IQM of the {what} per forager in {kind}, with its interval. {about}{where}"
     )
+    lines = {label: charts.learning_curve(runs, measure) for label, runs in shown}
     yield Charts(
         [
             _chart(
-                f"{kind}-{name}",
-                f"Return in training against {against}: {world.title}",
-                charts.curves_figure(world.in_training, curves, styles, against),
+                f"{stem}-{'tests-' * tested}{name}",
+                f"{what.capitalize()} in {kind} against {against}: {world.title}",
+                charts.curves_figure(scored, lines, styles, against, measure, f"{what} in {kind}"),
             )
-            for kind, against in (("curves", "steps"), ("seconds", "seconds"))
+            for stem, against in (("curves", "steps"), ("seconds", "seconds"))
         ]
     )
 
@@ -223,7 +242,10 @@ def _improvement(ranking: Ranking) -> Iterator[Part]:
 
 def _method(comparison: Comparison) -> Iterator[Part]:
     yield from map(Paragraph, _METHOD)
-    versions = sorted({run.versions for run in comparison.everything.runs})
+    runs = comparison.everything.runs
+    for variant, parent in sorted({(r.algorithm, r.variant_of) for r in runs if r.variant_of}):
+        yield Paragraph(f"{variant} is a variant of {parent}.")
+    versions = sorted({run.versions for run in runs})
     yield Paragraph(f"Made with {'; and with '.join(versions)}.")
     if (options := tables.options_table(comparison)).rows:
         yield Paragraph("Each learner's options. Some defaults follow the world.")

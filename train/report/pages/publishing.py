@@ -6,8 +6,7 @@ import textwrap
 from pathlib import Path
 
 from rich import box
-from rich.table import Column
-from rich.table import Table as TerminalTable
+from rich.table import Table
 
 from train.report.analysis.records import Record
 from train.report.pages import document
@@ -58,7 +57,7 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     _print_words(f"{comparison.everything.terms}. {scale(comparison)}")
     print()
     if len(comparison.worlds) == 1:
-        _print_table(tables.brief_table(comparison.worlds[0]))
+        print_table(*tables.brief_table(comparison.worlds[0]))
     else:
         _print_in_pieces(tables.headline_table(comparison))
     if (gaps := tables.gap_table(comparison)).rows:
@@ -84,21 +83,16 @@ def _print_in_pieces(table: document.Table) -> None:
         )
         print(end="\n" * (start > 1))
         folded = [textwrap.fill(heading, _SCORE_WIDTH - 2) for heading in headings]
-        _print_table(document.Table(folded, rows))
+        print_table(folded, rows)
 
 
-def _print_table(table: document.Table) -> None:
-    first, *rest = table.headings
-    columns = [Column(heading, justify="right", no_wrap=True) for heading in rest]
-    shown = TerminalTable(
-        Column(first, overflow="fold"),
-        *columns,
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        padding=(0, 0, 0, 1),
-        pad_edge=False,
-    )
-    for row in table.rows:
+def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    """Names that may be folded, and then columns of numbers."""
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+    for n, heading in enumerate(headings):
+        shown.add_column(heading, justify="right" if n else "left", overflow="fold")
+        shown.columns[n].no_wrap = n > 0
+    for row in rows:
         shown.add_row(*row)
     console().print(shown)
 

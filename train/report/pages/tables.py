@@ -133,25 +133,16 @@ def _chance(ours: Entry, theirs: Entry, measure: str) -> str:
     return f"{number(chance.value)} ({chance.value * pairs:,g} of {counted(pairs, 'pair')})"
 
 
-def brief_table(world: Ranking) -> Table:
-    """What fits a terminal."""
-    shown = world.headline
-    digits = {measure: digits_of(world, measure) for measure in ("return", "food")}
+def brief_table(world: Ranking) -> tuple[list[str], list[list[str]]]:
+    """The headings and rows of `results_table` that fit a terminal, with one interval each."""
+    table, shown = results_table(world), world.headline
+    headings = ["learner", "seeds", shown, "return", "food", f"greedy {shown}", "seconds"]
+    cells = [dict(zip(table.headings, row, strict=True)) for row in table.rows]
     rows = [
-        [
-            entry.label,
-            str(entry.seeds),
-            with_interval(entry.iqm(shown)),
-            *(number(entry.iqm(measure).value, n) for measure, n in digits.items()),
-            number(entry.iqm(shown, "greedy").value),
-            duration(entry.seconds),
-        ]
-        for entry in world.entries
+        [row[name] if name in ("learner", shown) else row[name].split(" (")[0] for name in headings]
+        for row in cells
     ]
-    for name, scores in world.references.items():
-        figures = [number(scores[measure], n) for measure, n in ({shown: 2} | digits).items()]
-        rows.append([name, "", *figures, "", ""])
-    return Table(["learner", "seeds", shown, *digits, f"greedy\n{shown}", "seconds"], rows)
+    return [name.replace(" ", "\n") for name in headings], rows
 
 
 def options_table(comparison: Comparison) -> Table:
