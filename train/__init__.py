@@ -1,21 +1,30 @@
 """The baselines of forage_ma. `python -m train` lists the commands."""
 
+from typing import TYPE_CHECKING, Any
+
 from train.evaluation.policy import RunPolicy, load_policy
 from train.evaluation.scoring import save_run, score
 from train.fitting import FinishedRun, fit
+from train.learners.common.importing import imported
 from train.results import load_results
 from train.runs.learner import Algorithm, Learner, Limit, Training, largest_reward
 from train.runs.memoryless import MemorylessActor
 from train.runs.registry import algorithm
 from train.runs.settings import LearnerOptions
 
+if TYPE_CHECKING:
+    from train.learners.dqn.learner import DQNLearner
+    from train.learners.ppo.learner import PPOLearner
+
 __all__ = [
     "Algorithm",
+    "DQNLearner",
     "FinishedRun",
     "Learner",
     "LearnerOptions",
     "Limit",
     "MemorylessActor",
+    "PPOLearner",
     "RunPolicy",
     "Training",
     "algorithm",
@@ -26,3 +35,16 @@ __all__ = [
     "save_run",
     "score",
 ]
+
+# These need torch, which takes seconds to import.
+_ON_DEMAND = {
+    "DQNLearner": "train.learners.dqn.learner",
+    "PPOLearner": "train.learners.ppo.learner",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module 'train' has no attribute {name!r}")
+        return imported(f"{_ON_DEMAND[name]}:{name}")

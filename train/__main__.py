@@ -10,6 +10,7 @@ from train.training import training_command
 
 COMMANDS = {
     "ppo": ("train.ppo", "train with PPO"),
+    "ippo": ("train.ippo", "train with a plain PPO that you can vary"),
     "recurrent_ppo": ("train.recurrent_ppo", "train with PPO and a memory"),
     "mappo": ("train.mappo", "train with PPO and a central critic"),
     "qlearning": ("train.qlearning", "train with tabular Q-learning"),

@@ -11,7 +11,6 @@ import train
 from forage_ma import ForageError, WorldConfig
 from train import compare
 from train.__main__ import main
-from train.runs import migrations
 from train.runs.folder import POLICY, RunFolder
 from train.runs.migrations import ADDED_OPTIONS, FORMAT_1_KEYS
 from train.runs.registry import ALGORITHMS
@@ -87,14 +86,6 @@ def test_every_later_option_has_a_historical_default(part):
     known = {*FORMAT_1_KEYS[part].split(), *ADDED_OPTIONS.get(part, {})}
     stored = WorldConfig() if part == "world" else options().resolved(WorldConfig(), None)
     assert stored.model_dump(exclude_none=True).keys() == known
-
-
-def test_a_field_that_came_later_gets_its_historical_value(monkeypatch):
-    monkeypatch.setattr(migrations, "ADDED_FIELDS", {"worlds": {"map_id": 7}})
-    old = np.array([(3,)], [("time", np.int64)])
-    today = np.zeros(1, [("map_id", np.uint32), ("time", np.int64)])
-    upgraded = migrations.upgraded_checkpoint({"worlds": old}, {"worlds": today})
-    assert upgraded["worlds"].tolist() == [(7, 3)]
 
 
 def test_they_are_still_compared(tmp_path):

@@ -59,6 +59,7 @@ class Training:
         self.rng, self._compiled_rng = np.random.default_rng(self.seed), new_rngs(self.seed, 1)
         n_worlds = settings.learner.get("n_worlds", 1)
         self._worlds = worlds = Worlds(settings.world, n_worlds, solo=others is not None)
+        keep_final_state |= bool(settings.learner.get("central_critic"))
         self.batch = Batch(worlds, count_episodes=True, keep_final_state=keep_final_state)
         self.batch.reset(derived_seed(settings.seed, TRAINING))
         self._counts = counts_of(self.batch)

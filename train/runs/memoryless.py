@@ -10,17 +10,6 @@ from forage_ma.actors import ActorError, Seats
 from forage_ma.seeds import PLAY, derived_seed
 
 
-def best_actions(scores: np.ndarray) -> np.ndarray:
-    """Probabilities that are equal over each row's highest scores."""
-    best = scores == scores.max(axis=1, keepdims=True)
-    return best / best.sum(axis=1, keepdims=True)
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
 class MemorylessActor(ABC):
     """An `Actor` made from `probabilities`. Its run also gets arrows, values and an exact gap."""
 

@@ -29,9 +29,20 @@ ADDED_OPTIONS: dict[str, dict[str, Any]] = {
         "n_maps": 0,
         "random_food": 0,
     },
+    "recurrent_ppo": {
+        "sharing": "shared",
+        "recurrent": True,
+        "central_critic": False,
+        "critic_id": False,
+    },
+    "mappo": {"sharing": "shared", "central_critic": True, "critic_id": False},
+    **{name: {"recurrent": False, "hidden_size": 64} for name in ("dqn", "vdn", "qmix")},
 }
-# Fields that came to a checkpoint's arrays of records.
-ADDED_FIELDS: dict[str, dict[str, Any]] = {}
+# Arrays of a checkpoint that have another name today.
+RENAMED_ARRAYS = {
+    "learner.replay.codes": "learner.replay.observations",
+    "learner.replay.next_codes": "learner.replay.next_observations",
+}
 # Arrays that came to a checkpoint. An older run never used them, so they are as at its start.
 ADDED_ARRAYS = ("run.rng", "worlds.eaten_heavy", "worlds.map_id", "worlds.random_food")
 # What a comparison of format 1 left to its defaults.
@@ -95,9 +106,4 @@ def upgraded_checkpoint(
 ) -> dict[str, np.ndarray]:
     """`at_start` is the same run's checkpoint before its first step, in today's form."""
     state = {name: at_start[name] for name in ADDED_ARRAYS if name in at_start} | dict(saved)
-    for name, fields in ADDED_FIELDS.items():
-        old, kind = state[name], at_start[name].dtype
-        state[name] = np.zeros(old.shape, kind)
-        for field in kind.names or ():
-            state[name][field] = old[field] if field in (old.dtype.names or ()) else fields[field]
-    return state
+    return state | {new: state[old] for old, new in RENAMED_ARRAYS.items() if old in state}

@@ -14,15 +14,16 @@ from train.runs.settings import LearnerOptions
 
 GROUP = "forage_ma.algorithms"
 BUILT_IN = {
-    "ppo": "train.learners.sb3.algorithm:ALGORITHM",
-    "recurrent_ppo": "train.learners.deep.ppo_algorithms:RECURRENT_PPO",
-    "mappo": "train.learners.deep.ppo_algorithms:MAPPO",
+    "ppo": "train.learners.sb3.actor:ALGORITHM",
+    "ippo": "train.learners.ppo.algorithms:IPPO",
+    "recurrent_ppo": "train.learners.ppo.algorithms:RECURRENT_PPO",
+    "mappo": "train.learners.ppo.algorithms:MAPPO",
     "qlearning": "train.learners.tabular.qlearning:ALGORITHM",
     "actor_critic": "train.learners.tabular.actor_critic:ALGORITHM",
     "zcs": "train.learners.tabular.zcs:ALGORITHM",
-    "dqn": "train.learners.deep.dqn_algorithms:DQN",
-    "vdn": "train.learners.deep.dqn_algorithms:VDN",
-    "qmix": "train.learners.deep.dqn_algorithms:QMIX",
+    "dqn": "train.learners.dqn.algorithms:DQN",
+    "vdn": "train.learners.dqn.algorithms:VDN",
+    "qmix": "train.learners.dqn.algorithms:QMIX",
 }
 
 

@@ -13,9 +13,11 @@ import torch
 import forage_ma
 import train
 from tests.train.trained import command, new_run, trained
-from train.learners.deep.dqn import Mixer, lambda_returns
-from train.learners.deep.replay import Replay, StatePacker
-from train.learners.deep.torch_state import seeded
+from train.learners.common.learner import lambda_returns
+from train.learners.common.spaces import Inputs, Spaces
+from train.learners.common.torch_state import seeded
+from train.learners.dqn.mixers import QMixer
+from train.learners.dqn.replay import Replay, StatePacker
 
 NAMES = "dqn", "vdn", "qmix"
 SMALL = {"n_worlds": 4, "batch_size": 120, "sequence_length": 5, "train_freq": 2, "net_arch": [8]}
@@ -35,14 +37,16 @@ def plain_loss(name, learner, history):
     """One forager or team and one step at a time, from what the batch itself gave."""
     gamma, td_lambda = learner.options.gamma, learner.options.td_lambda
 
+    online = learner._online.network, learner._mixer
+    lagging = learner._target.network, learner._target_mixer
+
     def q(networks, observation):
-        return networks["q"](torch.tensor(observation))
+        return networks[0].q(torch.tensor(observation))
 
     def value(networks, q_values, state):
         if name != "qmix":
             return sum(q_values) / len(q_values)
-        mixer = networks["mixer"]
-        return mixer(torch.stack(q_values), torch.tensor(state), torch.arange(len(state)))[0]
+        return networks[1](torch.stack(q_values), torch.tensor(state))[0]
 
     errors, zero = [], torch.zeros(())
     for w, team in itertools.product(range(4), [[0], [1], [2]] if name == "dqn" else [[0, 1, 2]]):
@@ -55,20 +59,15 @@ def plain_loss(name, learner, history):
             if survives[team].any():
                 after = step.final_observations[w]
                 next_q = [
-                    q(learner.target, after[n])[q(learner.online, after[n]).argmax()]
-                    if survives[n]
-                    else zero
+                    q(lagging, after[n])[q(online, after[n]).argmax()] if survives[n] else zero
                     for n in team
                 ]
-                future = value(learner.target, next_q, final_state[w]).item()
+                future = value(lagging, next_q, final_state[w]).item()
                 if later is not None and not step.truncated[w].any():
                     future = (1 - td_lambda) * future + td_lambda * later
                 target += gamma * future
-            chosen = [
-                q(learner.online, before[w, n])[actions[w, n]] if alive[w, n] else zero
-                for n in team
-            ]
-            errors.append(target - value(learner.online, chosen, state[w]))
+            chosen = [q(online, before[w, n])[actions[w, n]] if alive[w, n] else zero for n in team]
+            errors.append(target - value(online, chosen, state[w]))
             later = target
     return torch.stack(errors).square().mean()
 
@@ -87,26 +86,26 @@ def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_o
         history.append((*before, result, batch.final_state() if name == "qmix" else before[2]))
         return result
 
-    batch.step, replay = recorded, Replay(30, learner.example_transition())
+    batch.step, replay = recorded, Replay(30, learner._example_transition())
     for _ in range(30):
-        replay.add(learner.play())
+        replay.add(learner._play())
     replayed = {key.removeprefix("replay."): a for key, a in replay.state_dict().items()}
     alive, survives = replayed["alive"], replayed["survives"]
     assert replayed["truncated"].any() and not alive.all() and not survives.any(-1).all()
 
-    fast, plain = learner.td_loss(replayed), plain_loss(name, learner, history)
+    fast, plain = learner.loss(learner._td_errors(replayed)), plain_loss(name, learner, history)
     assert fast.item() == pytest.approx(plain.item(), rel=1e-3)
-    gradients = (torch.autograd.grad(loss, learner.optimizer.parameters) for loss in (fast, plain))
+    gradients = (torch.autograd.grad(loss, learner._optimizer.parameters) for loss in (fast, plain))
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=2e-4)  # States are kept in float16.
 
 
 def test_the_teams_value_never_falls_when_a_foragers_rises():
     with seeded(0):
-        mixer, states = Mixer(6, 3, 8, 16), 20 * torch.randn(500, 6)
+        mixer, states = QMixer(6, 3, 8, 16), 20 * torch.randn(500, 6)
         for parameter in mixer.parameters():
             torch.nn.init.normal_(parameter)
         q_values = (5 * torch.randn(500, 3)).requires_grad_()
-    (slopes,) = torch.autograd.grad(mixer(q_values, states, torch.arange(6)).sum(), q_values)
+    (slopes,) = torch.autograd.grad(mixer(q_values, states).sum(), q_values)
     assert slopes.min() >= 0 and slopes.std() > 1
 
 
@@ -123,19 +122,21 @@ def test_only_qmix_solves_the_two_step_game(name, best_return):
     stages, rewards = np.stack([0 * games, 1 + games]), np.zeros((2, 16, 2), np.float32)
     rewards[1] = payoffs[games, *actions[1].T][:, None]
     codes = np.stack(np.broadcast_arrays(stages[..., None] + 1, [1, 2]), -1).astype(np.uint8)
-    states = StatePacker(15, 2).pack(np.eye(15)[stages])
+    states = learner._packer.pack(np.eye(15)[stages]) if name == "qmix" else stages
     survives = everyone & (stages == 0)[..., None]
-    replayed = {"codes": codes, "next_codes": codes[::-1], "actions": actions, "rewards": rewards}
+    replayed = {"observations": codes, "next_observations": codes[::-1], "actions": actions}
+    replayed |= {"rewards": rewards}
     replayed |= {"alive": everyone, "survives": survives, "truncated": ~everyone}
     replayed |= {"states": states, "next_states": states[::-1]}
     for n in range(300):
         if n % 20 == 0:
-            learner.target.load_state_dict(learner.online.state_dict())
-        learner.update(replayed)
+            learner._update_target()
+        learner._update(replayed)
 
     def greedy(stage):
-        inputs = learner.features.indicators(np.array([[stage + 1, 1], [stage + 1, 2]]))
-        return learner.online["q"](torch.tensor(inputs)).argmax(1).tolist()
+        seen = np.array([[[[stage + 1, 1], [stage + 1, 2]]]], np.uint8)
+        table, _, columns = learner._online(Inputs.without_memory(seen))
+        return table.argmax(0)[columns.ravel()].tolist()
 
     game = greedy(0)[0]
     assert payoffs[game, *greedy(1 + game)] == best_return
@@ -157,11 +158,8 @@ def test_packed_states_come_back(scenario):
     batch = forage_ma.batch(scenario, n_worlds=3)
     batch.reset(seed=0)
     batch.step(np.ones((3, batch.n_agents), int))
-    states, whole = batch.state(), np.zeros_like(batch.state())
-    packer = StatePacker(states.shape[1], batch.n_agents)
-    some, columns = packer.unpack(packer.pack(states))
-    whole[:, columns] = some
-    np.testing.assert_allclose(whole, states, atol=3e-4)
+    states, packer = batch.state()[None], StatePacker(Spaces(batch.config))
+    np.testing.assert_allclose(packer.unpack(packer.pack(states)), states, atol=3e-4)
 
 
 @pytest.mark.parametrize("name", ["vdn", "qmix"])
@@ -220,29 +218,66 @@ def test_it_explores_with_the_saved_policys_probabilities(exploration):
     world = {"map": "F*.", "moves": [7, 3, 1], "max_cycles": 1}
     options = {"exploration": exploration, "epsilon": 0.4, "temperature": 0.1, "n_worlds": 20_000}
     run = new_run("dqn", world=world, learner=options)
-    shares = np.bincount(run.learner.play()["actions"].ravel()) / 20_000
+    shares = np.bincount(run.learner._play()["actions"].ravel()) / 20_000
     assert shares == pytest.approx(run.policy().on_map()[0][0, 1], abs=0.015)
     assert shares.max() > 0.38
 
 
-@pytest.mark.parametrize("n_added", [0, 3, 7])
-def test_the_replay_saves_only_what_is_filled_and_loads_that_or_the_whole(n_added):
-    example = {"stamp": np.zeros(2, int)}
-    replay = Replay(5, example)
-    for t in range(n_added):
-        replay.add({"stamp": np.array([1, 100]) + t})
-    saved = replay.state_dict()
-    stamps = saved["replay.stamp"]
-    assert len(stamps) == min(n_added, 5)
-    for stored in stamps, np.pad(stamps, [(0, 5 - len(stamps)), (0, 0)]):
-        loaded = Replay(5, example)
-        loaded.load_state_dict(saved | {"replay.stamp": stored})
-        np.testing.assert_equal(loaded.state_dict(), saved)
-    with pytest.raises(ValueError, match="another shape"):
-        loaded.load_state_dict(saved | {"replay.stamp": np.zeros((2, 2), int)})
+@pytest.mark.parametrize("steps", [0, 3, 12])
+def test_the_replay_saves_only_what_is_filled(steps):
+    options = SMALL | {"buffer_size": 8 * 4 * 8}
+    learner, loaded = (new_run("qmix", "crowd", learner=options).learner for _ in range(2))
+    for _ in range(steps):
+        learner.advance(train.Limit(0, 0))
+    saved = learner.state_dict()
+    assert len(saved["replay.actions"]) == min(steps, 8)
+    loaded.load_state_dict(saved)
+    np.testing.assert_equal(loaded.state_dict(), saved)
+    with pytest.raises(ValueError, match="shape"):
+        loaded.load_state_dict(saved | {"replay.alive": np.zeros((2, 4, 8), bool)})
 
 
 def test_an_empty_replay_already_holds_its_memory():
     before = psutil.Process().memory_info().rss
     replay = Replay(64, {"bytes": np.zeros(2**20, np.uint8)})
     assert psutil.Process().memory_info().rss - before > replay.length * 2**19
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_replayed_memory_gives_the_values_that_it_gave_in_play(name):
+    """With frozen weights, the TD errors must follow from the Q-values that the forager had."""
+    options = SMALL | {"recurrent": True, "hidden_size": 8, "td_lambda": 0, "gamma": 0.5}
+    learner = new_run(name, "famine", HARSH, options).learner
+    replay, played = Replay(40, learner._example_transition()), []
+    for _ in range(40):
+        table, _, columns = learner._online(learner._observe())
+        played.append(table[:, columns[0]])
+        replay.add(learner._play())
+    whole = {key.removeprefix("replay."): array for key, array in replay.state_dict().items()}
+    del whole["n_added"]
+    for start in range(35):
+        replayed = {key: array[start : start + 5] for key, array in whole.items()}
+        table, _, columns = learner._online(learner._inputs(replayed))
+        unbroken = replayed["alive"][0]
+        for t in range(5):
+            np.testing.assert_allclose(
+                table[:, columns[t]][:, unbroken], played[start + t][:, unbroken], atol=1e-6
+            )
+            unbroken = unbroken & replayed["survives"][t] & ~replayed["truncated"][t]
+        # No error is made of a step after its sequence's episode has ended.
+        ended = ~replayed["survives"] | replayed["truncated"]
+        counted = replayed["alive"] & (ended.cumsum(0) - ended == 0)
+        assert (
+            len(learner._td_errors(replayed))
+            == (counted if name == "dqn" else counted.any(2)).sum()
+        )
+
+
+@pytest.mark.parametrize("name", ["dqn", "qmix"])
+def test_memory_finds_the_way_where_two_cells_look_alike(name):
+    options = {"recurrent": True, "hidden_size": 32, "net_arch": [32], "n_worlds": 128}
+    options |= {"train_freq": 2, "batch_size": 512, "learning_rate": 0.01, "sequence_length": 4}
+    run = trained(name, "woods101", learner=options, steps=60_000)
+    scored = train.score(run.policy(), run.settings.world, eval_episodes=500)
+    # The optimum is 2.9 steps, and no policy without memory is below 4.6.
+    assert scored["evaluation"]["greedy"]["steps"] < 3.3

@@ -1,3 +1,5 @@
+"""`PPOLearner`, against its definition written out plainly."""
+
 import copy
 import subprocess
 import sys
@@ -5,276 +7,240 @@ import sys
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.type_aliases import RolloutBufferSamples
+from torch import nn
+from torch.distributions import Categorical
 
 import forage_ma
 import train
+from tests.train.learners.test_networks import torch_cell
 from tests.train.trained import command, new_run, scores, trained
-from train.learners.sb3.networks import parameters_of
-from train.learners.tabular.rollout import NO_ROW, Samples
+from train.learners.common.torch_state import seeded
 
-SMALL = {"stagger": False, "n_worlds": 16, "n_steps": 32, "batch_size": 1_024}
-
-
-def collected(run):
-    return run.learner.collect()
-
-
-@pytest.mark.parametrize(
-    "world",
-    [
-        {},
-        {"sight": 3},
-        {"sight": 3, "heavy_food": True, "map": "..H.|.OF.|H...|...O"},
-        {"observe": ["neighbours", "position", "energy"], "one_hot": True},
-        {"observe": ["neighbours", "position", "last_action"], "history": 2},
-    ],
-)
-def test_loss_and_gradients_are_those_of_the_plain_policy(world):
-    options = SMALL | {"n_epochs": 1, "batch_size": 4_096, "max_grad_norm": 1e9}
-    run = trained("ppo", "regrow", world, options, steps=20_000)
-    run.training.budget = run.training.budget._replace(steps=10**6)
-    learner, samples = run.learner, collected(run)
-    fast, layout = learner.networks.ppo, learner.worlds.layout
-    views = learner.index.views
-    # Stale log-probabilities, so that some ratios are clipped.
-    samples.log_probs[:] += np.random.default_rng(0).normal(0, 0.2, len(samples.rows))
-
-    env = forage_ma.sb3_vec_env("regrow", n_worlds=16, **world)
-    plain = PPO("MlpPolicy", env, n_steps=32, batch_size=4_096, n_epochs=1, max_grad_norm=1e9)
-    plain.ent_coef, plain.vf_coef = fast.ent_coef, fast.vf_coef
-    plain.set_logger(Logger(None, []))
-    plain.policy.load_state_dict(fast.policy.state_dict())
-    buffer = plain.rollout_buffer
-    assert type(buffer) is RolloutBuffer
-    observations = layout.observations(views[samples.rows])
-    for name, array in (samples._asdict() | {"observations": observations}).items():
-        if name != "rows":
-            getattr(buffer, name)[:] = array.reshape(getattr(buffer, name).shape)
-    buffer.full = True
-
-    logits = plain.policy.get_distribution(torch.tensor(observations)).distribution.logits
-    played = run.policy()._actor.view_probs(views, learner.index.policy_ids, greedy=False)
-    np.testing.assert_allclose(played[samples.rows], logits.detach().exp(), atol=1e-5)
-
-    learner.update(samples, 0.001, plain.ent_coef)
-    plain.train()
-    assert plain.logger.name_to_value["train/clip_fraction"] > 0.1
-    for key, value in plain.logger.name_to_value.items():
-        if key.endswith(("loss", "kl", "fraction")):
-            assert fast.logger.name_to_value[key] == pytest.approx(value, rel=1e-4, abs=1e-6), key
-    for ours, theirs in zip(fast.policy.parameters(), plain.policy.parameters(), strict=True):
-        assert theirs.grad.abs().max() > 0
-        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
+KINDS = {
+    "ippo": ("ippo", {}),
+    "recurrent_ppo": ("recurrent_ppo", {"hidden_size": 8}),
+    "mappo": ("mappo", {}),
+    "mappo with a GRU and ids": ("mappo", {"recurrent": True, "hidden_size": 8, "critic_id": True}),
+}
+# Some foragers starve, and the others meet the time limit.
+HARSH = {"n_agents": 3, "initial_energy": 5, "max_cycles": 7}
+SMALL = {"n_worlds": 6, "n_steps": 12, "net_arch": [5], "reward_scale": 0.02}
 
 
-@pytest.mark.parametrize("net_arch", [[16, 8], []])
-def test_independent_networks_move_as_sb3_moves_each_of_them(net_arch):
-    options = SMALL | {"sharing": "independent", "batch_size": 4 * 128, "net_arch": net_arch}
-    learner = new_run("ppo", "regrow", {"n_agents": 4}, options).learner
-    networks, index, layout = learner.networks, learner.index, learner.worlds.layout
-    env = forage_ma.sb3_vec_env("regrow")
-    plain = [
-        PPO("MlpPolicy", env, 0.01, n_epochs=1, ent_coef=0.04, policy_kwargs={"net_arch": net_arch})
-        for _ in range(4)
-    ]
-    for n, model in enumerate(plain):
-        model.set_logger(Logger(None, []))
-        for name, parameter in parameters_of(model).items():
-            parameter.detach().copy_(networks.parameters[name][n])
-
-    # As after deaths: several minibatches or one, a lone sample, and none.
-    for kept in (512, 300, 1, 0), (100, 512, 0, 200):
-        samples, rng = learner.collect(), np.random.default_rng(0)
-        owners = index.policy_ids[samples.rows]
-        picks = np.concatenate([np.flatnonzero(owners == n)[:size] for n, size in enumerate(kept)])
-        samples = Samples(*(array[picks] for array in samples))
-        samples.log_probs[:] += rng.normal(0, 0.2, len(picks))  # so that ratios are clipped
-        samples.returns[:] *= np.where(owners[picks] == 1, 10, 0.01)  # and some gradients
-        used = [[] for _ in plain]
-        for picked, sizes in networks.minibatches(owners[picks], learner.compiled_rng.copy()):
-            for n, own in enumerate(np.split(picked, sizes.cumsum()[:-1])):
-                if len(own):
-                    used[n].append(own)
-                    rows, *rest = (array[own] for array in samples)
-                    arrays = layout.observations(index.views[rows]), *rest
-                    batch = RolloutBufferSamples(*map(torch.tensor, arrays))
-                    plain[n].rollout_buffer.get = lambda _, batch=batch: [batch]
-                    plain[n].train()
-        for n, size in enumerate(kept):
-            assert len(used[n]) == 2 * max(round(size / 128), size > 0)
-            twice = np.flatnonzero(owners[picks] == n).repeat(2).tolist()
-            assert sorted(pick for own in used[n] for pick in own) == twice
-
-        learner.update(samples, 0.01, 0.04)
-        state = learner.state_dict()
-        for n, model in enumerate(plain):
-            for name, parameter in parameters_of(model).items():
-                np.testing.assert_allclose(state[name][n], parameter.detach(), atol=2e-5)
-                for part, moment in model.policy.optimizer.state[parameter].items():
-                    ours = state[f"{name}.{part}"][n]
-                    np.testing.assert_allclose(
-                        ours, moment, rtol=1e-3, atol=1e-4 * moment.abs().max()
-                    )
-    assert state["actor.0.bias.step"].tolist() == [10, 12, 2, 4]
+def small_run(kind, world=None, **learner):
+    """With weights far from their start, so that every input matters."""
+    algorithm, options = KINDS[kind]
+    run = new_run(algorithm, "famine", HARSH | (world or {}), SMALL | options | learner)
+    with seeded(0):
+        for parameter in (p for agent in run.learner._agents for p in agent.optimizer.parameters):
+            nn.init.normal_(parameter, std=0.3)
+    return run
 
 
-def test_training_and_exporting_leave_torchs_compiler_unimported(tmp_path):
-    program = (
-        "import sys, train;"
-        f"train.fit('ppo', steps=1, out={str(tmp_path)!r});"
-        "sys.exit('torch._dynamo' in sys.modules)"
+def network_of(learner, n=0):
+    return learner._agents[n].forward.network
+
+
+def replayed(learner, network, batch, actions):
+    """A policy, value and advantage for each move of a living forager, one forager at a time."""
+    options, sizes = learner.options, [*batch.observation_space.nvec, batch.action_space.n + 1]
+
+    def mlp(layers, x, extra=0):
+        x = layers[0](x) + extra
+        for layer in layers[1:]:
+            x = layer(x.relu())
+        return x
+
+    def look(n, observation, state, hidden, last_action):
+        codes = [*observation.tolist(), last_action + 1]
+        parts = [torch.eye(size)[code] for size, code in zip(sizes, codes, strict=True)]
+        own = torch.cat(parts[:-1])
+        if options.gru_size:
+            weights = {name: weight.T for name, weight in network.gru.named_parameters()}
+            own = torch.func.functional_call(cell, weights, (torch.cat(parts), hidden))
+        extra = network.state_weight @ torch.tensor(state) if options.central_critic else 0
+        extra = extra + network.id_weight[n] if options.critic_id else extra
+        return Categorical(logits=mlp(network.actor, own)), mlp(network.critic, own, extra)[0], own
+
+    cell = torch_cell(network.gru) if options.gru_size else None
+    moves, lives, endings = {}, {}, set()
+    for t, chosen in enumerate(actions):
+        observations, states, alive = batch.observations, batch.state(), batch.alive
+        step = batch.step(chosen)
+        finals = batch.final_state() if options.central_critic else states
+        for w, n in np.argwhere(alive).tolist():
+            hidden, last_action, life = lives.pop((w, n), (torch.zeros(8), -1, []))
+            policy, value, hidden = look(n, observations[w, n], states[w], hidden, last_action)
+            future = look(n, step.final_observations[w, n], finals[w], hidden, chosen[w, n])[
+                1
+            ].item()
+            future *= not step.terminated[w, n]
+            td_error = step.rewards[w, n] * 0.02 + options.gamma * future - value.item()
+            moves[t, w, n] = [policy, value, 0.0]
+            life.append(moves[t, w, n])
+            for age, earlier in enumerate(reversed(life)):
+                earlier[2] += (options.gamma * options.gae_lambda) ** age * td_error
+            endings.add((step.terminated[w, n], step.truncated[w, n]))
+            if not (step.terminated[w, n] or step.truncated[w, n]):
+                lives[w, n] = hidden, chosen[w, n], life
+    assert endings >= {(True, False), (False, True)} and len(moves) < actions.size
+    return moves
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_rollout_and_its_update_equal_the_definition(kind, monkeypatch):
+    learner = small_run(kind, vf_coef=0.7, ent_coef=0.1, max_grad_norm=1e9).learner
+    network, batch = copy.deepcopy(network_of(learner)), learner.batch
+    start, rollout = batch.snapshot(), learner._collect()
+    batch.restore(start)
+    moves = replayed(learner, network, batch, rollout.actions)
+    where, (policies, values, advantages) = tuple(np.array(list(moves)).T), zip(*moves.values())  # noqa: B905
+    values, advantages = torch.stack(values), torch.tensor(advantages, dtype=torch.float32)
+    policy = Categorical(logits=torch.stack([each.logits for each in policies]))
+    log_probs = policy.log_prob(torch.tensor(rollout.actions[where]))
+    np.testing.assert_allclose(rollout.log_probs[where], log_probs.detach(), atol=1e-4)
+
+    # As if an older policy had played, so that ratios are clipped on both sides.
+    rollout.log_probs[:] += np.random.default_rng(0).normal(0, 0.3, rollout.alive.shape)
+    ratio = (log_probs - torch.tensor(rollout.log_probs[where])).exp()
+    normal = (advantages - advantages.mean()) / advantages.std(correction=0)
+    gain = torch.where(normal > 0, ratio.clamp(max=1.2), ratio.clamp(min=0.8)) * normal
+    value_loss = (values - (values.detach() + advantages)) ** 2
+    loss = (-gain + 0.7 * value_loss - 0.1 * policy.entropy()).mean()
+    loss.backward()
+    batch.restore(start)
+    monkeypatch.setattr(learner, "_collect", lambda: rollout)
+    metrics = learner.advance(learner.training.budget)
+    np.testing.assert_allclose(learner.advantages(rollout)[where], advantages, atol=1e-4)
+    assert metrics["loss"] == pytest.approx(loss.item(), abs=1e-4)
+    assert metrics["entropy"] == pytest.approx(policy.entropy().mean().item(), abs=1e-4)
+    for ours, theirs in zip(network_of(learner).parameters(), network.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_minibatches_of_a_later_rollout_start_from_their_own_memory(kind):
+    learner = small_run(kind, batch_size=72, n_epochs=2, learning_rate=1e-12).learner
+    learner.advance(learner.training.budget)
+    assert learner.advance(learner.training.budget)["approx_kl"] == pytest.approx(0, abs=1e-7)
+    assert learner.state_dict()["adam.step"] == 2 * 2 * 3
+
+
+@pytest.mark.parametrize("sharing", ["shared", "independent"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_saved_actor_plays_as_the_network_does(kind, sharing):
+    world = {"observe": ["neighbours", "position", "last_action"], "history": 1}
+    run = small_run(kind, world, sharing=sharing)
+    learner, batch = run.learner, run.learner.batch
+    for agent in learner._agents:
+        agent.forward.network.actor[-1].weight.data *= 1e10  # Then sampling is greedy.
+        agent.forward.network.actor[-1].bias.data *= 1e8
+    policy, start, rollout = run.policy(), batch.snapshot(), learner._collect()
+    batch.restore(start)
+    state = policy.initial_state(batch.first.shape, seed=0)
+    for chosen, alive in zip(rollout.actions, rollout.alive, strict=True):
+        actions, state = policy.step(state, batch.observations, batch.first, greedy=True)
+        np.testing.assert_array_equal(actions[alive], chosen[alive])
+        batch.step(chosen)
+    assert len(np.unique(rollout.actions)) > 1
+    assert small_run(kind).policy().has_memory == ("recurrent" in kind or "GRU" in kind)
+
+
+def test_the_entropy_bonus_falls_over_its_fraction_of_the_budget():
+    options = {"n_worlds": 5, "n_steps": 1, "ent_coef": 3, "ent_coef_end": 1}
+    learner = new_run(
+        "mappo", "crowd", None, options | {"ent_coef_fraction": 0.5}, steps=160
+    ).learner
+    for expected in 3, 2, 1, 1:
+        learner.advance(learner.training.budget)
+        assert learner.ent_coef == expected
+
+
+def test_actions_are_drawn_by_their_probabilities():
+    run, probs = small_run("recurrent_ppo"), np.arange(9) / 36
+    network_of(run.learner).actor[-1].weight.data[:] = 0
+    network_of(run.learner).actor[-1].bias.data[:] = torch.tensor(probs + 1e-30).log()
+    policy, batch = run.policy(), forage_ma.batch(run.learner.world, n_worlds=5_000)
+    state = policy.initial_state((5_000, 3), seed=0)
+    actions = policy.step(state, batch.reset(0), batch.first)[0]
+    np.testing.assert_allclose(np.bincount(actions.ravel()) / actions.size, probs, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_hot_observations_change_nothing(kind):
+    codes, one_hot = (small_run(kind, {"one_hot": on}).learner for on in (False, True))
+    for learner in codes, one_hot:
+        learner.advance(learner.training.budget)
+    np.testing.assert_equal(codes.state_dict(), one_hot.state_dict())
+
+
+def test_memory_finds_the_way_where_two_cells_look_alike():
+    options = {"n_steps": 8, "batch_size": 1_024, "learning_rate": 0.01, "hidden_size": 32}
+    run = trained("recurrent_ppo", "woods101", learner=options, steps=150_000)
+    # The optimum is 2.9 steps, and without memory it is over 4.
+    assert scores(run.policy(), run.learner.world, 500)["steps"] < 3.2
+
+
+def test_mappo_starts_from_a_run_on_another_map_but_not_from_another_network(tmp_path, capsys):
+    source = tmp_path / "source"
+    assert command("mappo", source, "--steps 2000") == 0
+    run = new_run("mappo", "crowd", init=source)
+    for name, array in np.load(source / "policy.npz").items():
+        assert np.array_equal(run.learner.policy_arrays()[name], array) == (name != "state_weight")
+    assert command("mappo", tmp_path / "gru", f"--init {source} --learner.recurrent true") == 2
+    assert "only one of the two has a GRU" in capsys.readouterr().err
+
+
+def test_a_rollout_that_would_not_fit_is_refused():
+    with pytest.raises(forage_ma.ConfigError, match="lower n_steps"):
+        new_run("mappo", learner={"n_steps": 2**20, "n_worlds": 4_096})
+
+
+def test_playing_a_recurrent_run_needs_no_torch(tmp_path):
+    assert command("recurrent_ppo", tmp_path, "--steps 100") == 0
+    code = (
+        f"import sys, train; policy = train.load_policy({str(tmp_path)!r});"
+        "print(list(policy.act({'forager_0': [0] * 8})), 'torch' in sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", program], check=True)
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output == "['forager_0'] False\n"
 
 
-def test_a_rollout_holds_what_the_vec_env_gives_for_the_same_actions():
-    run = new_run("ppo", "famine", {"max_cycles": 40}, SMALL | {"n_steps": 100}, seed=3)
-    collected(run)
-    learner, layout = run.learner, run.learner.worlds.layout
-    rollout, seen = learner.rollout, layout.observations(learner.index.views)
-    env = forage_ma.sb3_vec_env("famine", n_worlds=16, seed=3, max_cycles=40)
-    observations, ends = env.reset(), set()
-    for t in range(100):
-        alive = env.alive
-        assert ((rollout.rows[t] != NO_ROW) == alive).all()
-        assert (seen[rollout.rows[t][alive]] == observations[alive]).all()
-        observations, rewards, dones, infos = env.step(rollout.actions[t])
-        assert rollout.rewards[t] == pytest.approx(rewards / 100)
-        assert (rollout.continues[t] == (alive & ~dones)).all()
-        for slot in np.flatnonzero(dones):
-            following, info = rollout.next_rows[t, slot], infos[slot]
-            ends.add(info["TimeLimit.truncated"])
-            if info["TimeLimit.truncated"]:
-                assert (seen[following] == info["terminal_observation"]).all()
-            else:
-                assert following == NO_ROW
-    assert ends == {True, False}
+def test_the_three_differ_only_in_options():
+    def policy(name, **options):
+        learner = {"n_worlds": 4} | options
+        return trained(name, "wood1", learner=learner, steps=1_000).learner.policy_arrays()
+
+    np.testing.assert_equal(policy("mappo", central_critic=False), policy("ippo"))
+    np.testing.assert_equal(policy("ippo", central_critic=True), policy("mappo"))
+    np.testing.assert_equal(policy("ippo", recurrent=True), policy("recurrent_ppo"))
 
 
-def test_advantages_are_those_that_sb3_computes():
-    run = new_run("ppo", "regrow", {"max_cycles": 10}, SMALL | {"gae_lambda": 0.9})
-    policy, options, samples = run.policy(), run.learner.options, collected(run)
-    rollout, index = run.learner.rollout, run.learner.index
-    values = policy._actor.outputs("critic", index.views, index.policy_ids)[:, 0]
-    env = forage_ma.sb3_vec_env("regrow", n_worlds=16)
-    buffer = RolloutBuffer(
-        32, env.observation_space, env.action_space, "cpu", 0.9, options.gamma, env.num_envs
-    )
-    ended = ~rollout.continues[:32]
-    buffer.rewards[:] = (
-        rollout.rewards[:32] + ended * options.gamma * values[rollout.next_rows[:32]]
-    )
-    buffer.values[:], buffer.episode_starts[1:] = values[rollout.rows[:32]], ended[:-1]
-    buffer.compute_returns_and_advantage(torch.tensor(values[rollout.rows[32]]), ended[-1])
-    np.testing.assert_allclose(samples.advantages, buffer.advantages[::-1].ravel(), atol=1e-5)
+# Forager 0 has its food to the east and forager 1 to the west, and they cannot see it.
+OPPOSITE = {"map": "*FOF*", "moves": [3, 7], "observe": ["energy"], "end_on_food": True}
+BRIEF = {"n_worlds": 64, "n_steps": 4, "learning_rate": 0.02}
 
 
-@pytest.mark.parametrize(
-    ("ending", "bootstraps"),
-    [({"max_cycles": 1}, True), ({"drop_agents": True, "initial_energy": 1}, False)],
-)
-def test_time_outs_bootstrap_and_deaths_do_not(ending, bootstraps):
-    world = {"map": "*.", "moves": [0], "fitness_nomove": 1000} | ending
-    run = new_run("ppo", world=world, learner=SMALL | {"gamma": 0.5})
-    samples = collected(run)
-    assert abs(samples.values[0]) > 0.01
-    assert samples.returns == pytest.approx(1 + bootstraps * 0.5 * samples.values)
-
-
-def test_dead_slots_are_in_neither_the_samples_nor_the_count():
-    run = new_run("ppo", "famine", learner=SMALL | {"n_steps": 100})
-    samples, rollout = collected(run), run.learner.rollout
-    living = np.count_nonzero(rollout.rows[:100] != NO_ROW)
-    assert len(samples.rows) == run.learner.steps == living < 0.9 * 100 * 16 * 8
-    assert run.learner.index.views.all()  # No view is the zeros of the dead.
-
-
-def test_staggered_worlds_end_one_by_one_and_their_short_episodes_are_no_results():
-    options = SMALL | {"stagger": True, "n_worlds": 10, "n_steps": 15}
-    run = new_run("ppo", world={"map": "*F", "max_cycles": 10}, learner=options)
-    collected(run)
-    ended = ~run.learner.rollout.continues[:15]
-    assert ended.sum(axis=1).tolist() == [1] * 15
-    totals = run.learner.batch.totals()
-    assert (totals.steps, totals.episodes, totals.life_steps) == (150, 6, 60)
-
-
-def test_each_independent_network_learns_from_its_own_forager_alone():
-    # Forager 0 has its food to the east and forager 1 to the west, and only positions are seen.
-    world = {"map": "*FOF*", "moves": [3, 7], "observe": ["energy"], "end_on_food": True}
-    run = trained("ppo", world=world, learner=SMALL | {"sharing": "independent"}, steps=20_000)
+@pytest.mark.parametrize("name", ["ippo", "recurrent_ppo", "mappo"])
+def test_each_independent_network_learns_from_its_own_forager_alone(name):
+    run = trained(name, world=OPPOSITE, learner=BRIEF | {"sharing": "independent"}, steps=5_000)
     same_view = {"forager_0": [8], "forager_1": [8]}
     assert run.policy().act(same_view, greedy=True) == {"forager_0": 0, "forager_1": 1}
+    # In the second seat alone it plays with the second network: to the west, at once.
+    scored = train.score(["nearest_food", run.policy()], run.settings.world, eval_episodes=50)
+    assert scored["evaluation"]["greedy"]["steps"] == 1
 
 
-# In commons, learning to eat wipes the food out.
-@pytest.mark.parametrize("scenario", [name for name in forage_ma.SCENARIOS if name != "commons"])
-def test_it_clearly_beats_random(scenario):
-    hurried = {"n_steps": 16, "batch_size": 4_096, "learning_rate": 0.005}
-    run = trained("ppo", scenario, learner=hurried, steps=500_000)
-    world = run.settings.world
-    ours, random = scores(run.policy(), world, 30), scores("random", world, 30)
-    assert ours["food"] / ours["steps"] > 1.4 * random["food"] / random["steps"]
-    assert ours["return"] > random["return"] or ours["steps"] < random["steps"] / 5
+def test_a_shared_network_tells_foragers_apart_by_their_ids():
+    run = trained("ippo", world=OPPOSITE | {"observe": ["id"]}, learner=BRIEF, steps=5_000)
+    seen = {"forager_0": [1], "forager_1": [2]}
+    assert run.policy().act(seen, greedy=True) == {"forager_0": 0, "forager_1": 1}
 
 
-@pytest.mark.parametrize("others", ["random", "nearest_food"])
-def test_a_single_forager_learns_among_co_players_and_only_its_steps_count(others):
-    options = {"sharing": "single", "others": others, "n_worlds": 128, "batch_size": 2_048}
-    run = trained("ppo", "wood1", learner=options | {"stagger": False}, steps=128 * 400)
-    world = run.settings.world
-    assert run.learner.episodes == 128 * 2
-    ours, random = (scores(player, world, 30, others=others) for player in (run.policy(), "random"))
-    assert ours["food"] > 2 * random["food"]
-
-
-@pytest.mark.parametrize(
-    ("flags", "file"),
-    [("", "model.zip"), ("--learner.sharing independent", "model-forager_1.zip")],
-)
-def test_sb3_opens_the_exported_model_and_it_is_the_same_policy(tmp_path, flags, file):
-    assert command("ppo", tmp_path, f"--scenario famine --steps 60000 {flags}") == 0
-    model, policy = PPO.load(tmp_path / file), train.load_policy(tmp_path)
-    assert type(model.policy).__name__ == "ActorCriticPolicy"
-    env = forage_ma.parallel_env(policy.world)
-    for seed in range(20):
-        observations, _ = env.reset(seed=seed)
-        action, _ = model.predict(observations["forager_1"], deterministic=True)
-        assert action == policy.act(observations, greedy=True)["forager_1"]
-    model = PPO.load(tmp_path / file, forage_ma.sb3_vec_env("famine"), n_epochs=1, batch_size=256)
-    before = model.policy.action_net.bias.tolist()
-    assert type(model.policy.optimizer) is torch.optim.Adam
-    assert model.learn(1).policy.action_net.bias.tolist() != before
-
-
-def test_the_result_does_not_depend_on_the_number_of_cores():
-    def weights(threads):
-        torch.set_num_threads(threads)
-        return trained("ppo", learner=SMALL, steps=5_000).learner.policy_arrays()
-
-    np.testing.assert_equal(weights(2), weights(1))
-
-
-def test_the_defaults_eat_nearly_as_much_as_nearest_food():
-    run = trained("ppo", "regrow")
-    ours, best = (
-        scores(player, run.settings.world, 100) for player in (run.policy(), "nearest_food")
-    )
-    # Well above every other learner, but allowing for a CPU that rounds this seed into a rut.
-    assert ours["food"] > 0.75 * best["food"]
-
-
-def test_making_a_learner_leaves_torchs_own_generator_alone():
-    before = copy.deepcopy(torch.get_rng_state())
-    trained("ppo", learner=SMALL, steps=1_000)
-    assert torch.equal(before, torch.get_rng_state())
-
-
-def test_a_device_that_is_not_there_is_named(tmp_path, capsys):
-    assert command("ppo", tmp_path / "run", "--device cuda:99") == 2
-    assert "'cuda:99' cannot be used" in capsys.readouterr().err
-    assert not (tmp_path / "run").exists()
+@pytest.mark.parametrize("critic_id", [False, True])
+def test_only_with_critic_id_do_foragers_that_look_alike_get_their_own_values(critic_id):
+    world = {"map": "*FO*.", "moves": [3], "observe": ["energy"], "end_on_food": True}
+    options = BRIEF | {"critic_id": critic_id, "gamma": 0, "n_steps": 1}
+    run = trained("mappo", world=world | {"max_cycles": 1}, learner=options, steps=8_000)
+    expected = [1, 0] if critic_id else [0.5, 0.5]
+    np.testing.assert_allclose(run.learner._collect().values[0, 0], expected, atol=0.1)

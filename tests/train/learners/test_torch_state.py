@@ -1,8 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 
-from train.learners.deep.torch_state import Adam, load_arrays, seeded, to_arrays
+from tests.train.trained import trained
+from train.learners.common.torch_state import Adam, load_arrays, seeded, to_arrays
 
 
 def layer(seed):
@@ -18,22 +23,67 @@ def test_a_seed_decides_the_weights_and_leaves_the_global_generator_alone():
 
 
 def test_adam_resumed_at_every_step_equals_torchs_with_clipping():
+    """This fails if the private functions of torch that `Adam` calls ever change."""
     ours, theirs = layer(0), layer(0)
     adam, optimizer = Adam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.1, eps=1e-5)
     for size in 0.01, 5.0, 0.1, 2.0:
-        arrays = to_arrays(ours.state_dict() | adam.state_dict())
+        arrays = to_arrays(ours.state_dict() | adam.tensors())
         ours = layer(1)
         adam = Adam(ours.parameters())
-        load_arrays(ours.state_dict() | adam.state_dict(), arrays)
+        load_arrays(ours.state_dict() | adam.tensors(), arrays)
         for module in ours, theirs:
             (size * module(torch.arange(3.0)).square().sum()).backward()
         adam.step(0.1, max_grad_norm=0.5)
         nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)
         optimizer.step()
         optimizer.zero_grad()
+        adam.zero_grad()
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_arrays_of_another_shape_are_refused():
     with pytest.raises(ValueError, match="weight has the shape"):
         load_arrays(layer(0).state_dict(), to_arrays(nn.Linear(1, 2).state_dict()))
+
+
+def test_a_seed_gives_the_weights_that_torchs_global_generator_would():
+    with torch.random.fork_rng():
+        torch.manual_seed(1)
+        assert torch.equal(nn.Linear(3, 2).bias, layer(1).bias)
+
+
+LEARNERS = ["ppo", "recurrent_ppo", "mappo", "qmix"]
+
+
+def policy(name, seed=0):
+    learner = {"n_worlds": 4, "batch_size": 256}
+    return trained(name, "crowd", learner=learner, steps=1_500, seed=seed).learner.policy_arrays()
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_the_callers_torch_settings_neither_matter_nor_change(name):
+    usual, threads = policy(name), torch.get_num_threads()
+    try:
+        torch.set_default_dtype(torch.float64)
+        torch.set_num_threads(2)
+        with torch.inference_mode(), torch.autocast("cpu"), torch.device("meta"):
+            before = torch.get_rng_state()
+            np.testing.assert_equal(policy(name), usual)
+            assert not torch.is_grad_enabled() and torch.equal(torch.get_rng_state(), before)
+        assert (torch.get_default_dtype(), torch.get_num_threads()) == (torch.float64, 2)
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.set_num_threads(threads)
+
+
+@threadpool_limits.wrap(1, "blas")  # A whole run does this for its learner.
+def test_runs_in_threads_give_what_they_give_in_sequence_while_the_caller_draws():
+    jobs = [(name, seed) for name in LEARNERS for seed in (1, 2)]
+    with torch.random.fork_rng(), ThreadPoolExecutor(4) as pool:
+        torch.manual_seed(5)
+        futures, drawn = [pool.submit(policy, *job) for job in jobs], []
+        while wait(futures, timeout=0.001).not_done:
+            drawn.append(torch.rand(()))
+        torch.manual_seed(5)
+        assert drawn == [torch.rand(()) for _ in drawn]
+    np.testing.assert_equal([each.result() for each in futures], [policy(*job) for job in jobs])

@@ -16,9 +16,6 @@ from train import evaluate
 from train.evaluation import episodes as evaluation
 from train.evaluation.recording import record
 from train.evaluation.seating import seating_of
-from train.learners.deep.features import Features
-from train.learners.deep.ppo_actors import RecurrentActor
-from train.learners.deep.ppo_options import RecurrentPPOOptions
 from train.runs.settings import RunOptions
 
 HUNGRY = "--world.drop-agents --world.initial-energy 14 --world.energy-food 9 --world.max-cycles 12"
@@ -132,11 +129,13 @@ def test_they_are_the_episodes_of_the_test_with_the_policys_probabilities(run, t
 
 
 def gru(world):
-    rng, inputs = np.random.default_rng(0), Features(world).n_indicators + 10
+    rng, inputs = np.random.default_rng(0), 32 + 10
     shapes = {"gru.weight_ih": (inputs, 12), "gru.weight_hh": (4, 12)}
     shapes |= {"actor.0.weight": (9, 4), "actor.0.bias": (9,)}
+    shapes |= {"critic.0.weight": (1, 4), "critic.0.bias": (1,)}
     arrays = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    return RecurrentActor(world, RecurrentPPOOptions(hidden_size=4, net_arch=()), arrays)
+    algorithm = train.algorithm("recurrent_ppo")
+    return algorithm.actor(world, algorithm.options(hidden_size=4, net_arch=()), arrays)
 
 
 @pytest.mark.parametrize("name", ["gru", "random", "nearest_food", "hunter", "steward"])

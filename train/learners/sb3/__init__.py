@@ -1,1 +1,1 @@
-"""PPO on Stable-Baselines3. `learner.py` reads from rollout to update."""
+"""The command `ppo`: compiled rollouts, and the update of Stable-Baselines3 (SB3)."""

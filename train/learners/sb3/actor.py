@@ -1,14 +1,16 @@
-"""PPO's networks in NumPy, for rollouts and for the trained policy."""
+"""The networks in NumPy, for rollouts and for the trained policy."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from forage_ma import WorldConfig
+from train.learners.common.distributions import best_actions, softmax
+from train.learners.common.importing import torch_learner
 from train.learners.sb3.embedding import embedder_for
-from train.learners.sb3.options import PPOOptions
+from train.learners.sb3.options import SB3Options
 from train.learners.tabular.compiled import ViewActor
-from train.runs.memoryless import best_actions, softmax
+from train.runs.learner import Algorithm
 from train.runs.state_dicts import StateDict
 
 
@@ -28,7 +30,7 @@ def stack_by_network(
 class NetworkActor(ViewActor):
     """Tanh networks. `actor.0.weight` is (networks, outputs, inputs), and so on."""
 
-    def __init__(self, world: WorldConfig, options: PPOOptions, arrays: StateDict) -> None:
+    def __init__(self, world: WorldConfig, options: SB3Options, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         self._reward_scale = options.reward_scale
         self._inputs_of = embedder_for(self.layout, options)
@@ -61,3 +63,7 @@ class NetworkActor(ViewActor):
 
     def view_values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         return self.outputs("critic", views, policy_ids)[:, 0] / self._reward_scale
+
+
+_LEARNER = torch_learner("train.learners.sb3.learner:SB3Learner")
+ALGORITHM = Algorithm("ppo", SB3Options, _LEARNER, NetworkActor)

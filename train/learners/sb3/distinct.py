@@ -10,6 +10,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
+from train.learners.common.torch_state import select
 from train.learners.sb3.embedding import Embedded
 from train.learners.tabular.rollout import Samples, minibatch, shuffle
 
@@ -19,11 +20,6 @@ class Distinct(NamedTuple):
 
     inputs: torch.Tensor | Embedded  # (distinct, inputs): one-hot, like the plain policy's features
     rows: torch.Tensor  # (samples,): which of them each sample has
-
-
-def select(tensor: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
-    """`tensor.flatten()[places]`, in the way whose gradient is deterministic on its device."""
-    return tensor.flatten().index_select(0, places) if tensor.is_cpu else tensor.flatten()[places]
 
 
 class _EmbeddedProduct(torch.autograd.Function):
@@ -58,7 +54,7 @@ class DistinctPolicy(ActorCriticPolicy):
     def parameters(self, recurse: bool = True) -> Iterator[Any]:
         """Without a walk over all the modules in each minibatch."""
         optimizer = getattr(self, "optimizer", None)
-        return iter(optimizer.state) if optimizer else super().parameters(recurse)
+        return iter(optimizer.parameters) if optimizer else super().parameters(recurse)
 
     def set_training_mode(self, mode: bool) -> None:
         """No layer has modes, and walking them all takes as long as a minibatch."""

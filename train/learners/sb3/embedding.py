@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from forage_ma.engine_api import ObservationLayout, kernel
-from train.learners.sb3.options import PPOOptions
-from train.learners.tabular.view_index import ViewIndex
+from train.learners.common.view_index import ViewIndex
+from train.learners.sb3.options import SB3Options
 
 _WIDE = 6  # words, as at sight 3. Below that the plain product is as fast.
 
@@ -90,7 +90,7 @@ class Embedded:
         return gradient[:-1]
 
 
-def embedder_for(layout: ObservationLayout, options: PPOOptions) -> Callable[[np.ndarray], Any]:
+def embedder_for(layout: ObservationLayout, options: SB3Options) -> Callable[[np.ndarray], Any]:
     """What makes one network's inputs of views: `Embedded` where that pays, or indicators."""
     if layout.n_words >= _WIDE and options.net_arch:
         return partial(Embedded, _Words(layout))

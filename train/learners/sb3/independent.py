@@ -11,32 +11,34 @@ import numpy as np
 import torch
 
 from forage_ma.engine_api import Worlds
+from train.learners.common.torch_state import adam_step, select
+from train.learners.common.view_index import ViewIndex
 from train.learners.sb3.actor import stack_by_network
-from train.learners.sb3.adam import adam_state, adam_step
-from train.learners.sb3.distinct import select
-from train.learners.sb3.networks import Networks, parameters_of
-from train.learners.sb3.options import PPOOptions
+from train.learners.sb3.networks import MOMENTS, Networks, parameters_of
+from train.learners.sb3.options import SB3Options
 from train.learners.tabular.rollout import Samples, minibatch, shuffle
-from train.learners.tabular.view_index import ViewIndex
 
 
 class IndependentNetworks(Networks):
-    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, seed: int) -> None:
+    def __init__(self, worlds: Worlds, options: SB3Options, device: str) -> None:
         super().__init__(worlds, options, device, worlds.shape[1])
-        with self.seeded(seed):
+        with self.in_memory():
             rows = []
             for _ in range(self.n_networks):
                 first = parameters_of(self.model("MlpPolicy", "cpu"))
                 rows.append(torch.cat([tensor.detach().flatten() for tensor in first.values()]))
             self._shapes = {name: tensor.shape for name, tensor in first.items()}
             self._weights = torch.stack(rows).to(self.device).requires_grad_()  # a row for each
-            moments = adam_state(self._weights, [self.n_networks])
+            self._adam = (
+                *(torch.zeros_like(self._weights) for _ in range(2)),
+                self._weights.new_zeros(len(rows)),
+            )
         self.parameters = self._by_name(self._weights.detach())
-        self._rows = self._weights.detach().unbind()
-        self._adam = [{part: moments[part][n] for part in moments} for n in range(len(rows))]
-        steps = dict.fromkeys(self._shapes, moments["step"])
-        for part, moment in moments.items():
-            tensors = steps if part == "step" else self._by_name(moment)
+        self._rows = list(zip(self._weights.detach(), *self._adam, strict=True))
+        for part, moment in zip(MOMENTS, self._adam, strict=True):
+            tensors = (
+                dict.fromkeys(self._shapes, moment) if part == "step" else self._by_name(moment)
+            )
             self.moments |= {f"{name}.{part}": tensor for name, tensor in tensors.items()}
 
     def _by_name(self, rows: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -58,7 +60,8 @@ class IndependentNetworks(Networks):
             norms = torch.linalg.vector_norm(gradients, dim=1, keepdim=True)
             gradients *= (self.options.max_grad_norm / (norms + 1e-6)).clamp(max=1)
             learning = np.flatnonzero(sizes)  # A network without samples makes no step.
-            adam_step([(self._rows[n], gradients[n], self._adam[n]) for n in learning], rate)
+            self._adam[-1][learning] += 1
+            adam_step([(gradients[n], *self._rows[n]) for n in learning], rate)
             logs.append([x.item() / len(learning) for x in (loss, entropy, value_loss, approx_kl)])
         losses, entropies, value_losses, kls = np.transpose(logs)
         return {  # As SB3 logs them: the last minibatch's loss, and the last epoch's KL.

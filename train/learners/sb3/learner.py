@@ -10,12 +10,14 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 
 from forage_ma.limits import memory_for
+from train.learners.common.options import scheduled
+from train.learners.common.torch_state import Guest, load_arrays, own_settings, to_arrays
+from train.learners.common.view_index import ViewIndex
 from train.learners.sb3.actor import NetworkActor
 from train.learners.sb3.independent import IndependentNetworks
-from train.learners.sb3.options import PPOOptions
+from train.learners.sb3.options import SB3Options
 from train.learners.sb3.shared import SharedNetwork
 from train.learners.tabular.compiled import CompiledLearner
 from train.learners.tabular.rollout import (
@@ -27,19 +29,17 @@ from train.learners.tabular.rollout import (
     find_first_rows,
     play_step,
 )
-from train.learners.tabular.view_index import ViewIndex
 from train.runs.folder import RunFolder
 from train.runs.learner import Limit, Training
 from train.runs.state_dicts import StateDict
 
 
-class PPOLearner(CompiledLearner):
-    options: PPOOptions
+class SB3Learner(CompiledLearner, metaclass=Guest):
+    options: SB3Options
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         options, n_slots = self.options, self.worlds.alive.size
-        torch.set_num_threads(options.threads)  # The first weights depend on it too.
         self.index = ViewIndex(self.worlds.layout.n_words)
         what = f"a rollout of {options.n_steps:,} steps of {n_slots:,} foragers"
         with memory_for(what, 100 * (options.n_steps + 1) * n_slots, "lower n_steps or n_worlds"):
@@ -47,14 +47,14 @@ class PPOLearner(CompiledLearner):
             self._samples = empty_samples(self.rollout.rows.size)
         several = options.sharing == "independent" and self.world.n_agents > 1
         kind = IndependentNetworks if several else SharedNetwork
-        self.networks = kind(self.worlds, options, training.device, training.seed)
+        self.networks = kind(self.worlds, options, training.device)
         self._warm_up()
 
     def advance(self, until: Limit) -> dict[str, float]:
         """One rollout and its update, wherever `until` lies."""
-        torch.set_num_threads(self.options.threads)
-        learning_rate, ent_coef = self._annealed("learning_rate"), self._annealed("ent_coef")
-        return self.update(self.collect(), learning_rate, ent_coef)
+        learning_rate, ent_coef = scheduled(self, "learning_rate"), scheduled(self, "ent_coef")
+        with own_settings(self.options.threads):
+            return self.update(self.collect(), learning_rate, ent_coef)
 
     def collect(self) -> Samples:
         """Play `n_steps`, or fewer if the budget ends first, and estimate the advantages."""
@@ -106,10 +106,6 @@ class PPOLearner(CompiledLearner):
             metrics["loss"] = math.nan
         return metrics | {"learning_rate": learning_rate}
 
-    def _annealed(self, name: str) -> float:
-        start, end = getattr(self.options, name), getattr(self.options, f"{name}_end")
-        return float(start + (end - start) * self.progress)
-
     def _warm_up(self) -> None:
         """Train for one step and take it back, so that compiling is off the run's clock."""
         training = self.training
@@ -121,13 +117,13 @@ class PPOLearner(CompiledLearner):
         self.load_state_dict(own)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        return self.networks.state_dict(with_adam=False)
+        return to_arrays(self.networks.parameters)
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        return self.networks.state_dict()
+        return to_arrays(self.networks.parameters | self.networks.moments)
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        self.networks.load_state_dict(state_dict)
+        load_arrays(self.networks.parameters | self.networks.moments, state_dict)
 
     def export(self, folder: RunFolder) -> None:
         self.networks.export(folder, self.steps)

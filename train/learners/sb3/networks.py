@@ -2,8 +2,7 @@
 their tensors as arrays, and their export."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -14,14 +13,13 @@ from stable_baselines3 import PPO
 from forage_ma.engine_api import Worlds, forager_name
 from forage_ma.envs.sb3 import ForageVecEnv
 from forage_ma.limits import memory_for
-from train.learners.devices import torch_device
-from train.learners.sb3.adam import Adam
-from train.learners.sb3.options import PPOOptions
+from train.learners.common.torch_state import Adam, own_settings, seeded, torch_device
+from train.learners.common.view_index import ViewIndex
+from train.learners.sb3.options import SB3Options
 from train.learners.tabular.rollout import Samples
-from train.learners.tabular.view_index import ViewIndex
 from train.runs.folder import RunFolder
-from train.runs.state_dicts import StateDict, copy_into
 
+MOMENTS = "exp_avg", "exp_avg_sq", "step"
 _PASSED_ON = (
     "n_steps", "n_epochs", "learning_rate", "gamma", "gae_lambda", "clip_range", "ent_coef",
     "vf_coef", "max_grad_norm",
@@ -31,7 +29,7 @@ _PASSED_ON = (
 class Networks(ABC):
     """`parameters` and Adam's `moments` are the live tensors by name, (networks, ...) each."""
 
-    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, n_networks: int) -> None:
+    def __init__(self, worlds: Worlds, options: SB3Options, device: str, n_networks: int) -> None:
         self.options, self.layout, self.n_networks = options, worlds.layout, n_networks
         self.device, self._env = torch_device(device), ForageVecEnv(worlds)  # for its spaces
         self.parameters: dict[str, torch.Tensor] = {}
@@ -51,14 +49,9 @@ class Networks(ABC):
     ) -> dict[str, float]:
         """The epochs of clipped updates. Gives `loss`, `entropy`, `value_loss` and `approx_kl`."""
 
-    @contextmanager
-    def seeded(self, seed: int) -> Iterator[None]:
-        """For making the networks, if they fit in memory."""
-        what = f"{self.n_networks:,} network(s)"
+    def in_memory(self) -> AbstractContextManager[None]:
         advice = "share one network, or lower net_arch or batch_size"
-        with memory_for(what, self._bytes, advice), torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            yield
+        return memory_for(f"{self.n_networks:,} network(s)", self._bytes, advice)
 
     def model(self, policy: Any, device: Any, **more: Any) -> PPO:
         passed = {name: getattr(self.options, name) for name in _PASSED_ON}
@@ -74,19 +67,9 @@ class Networks(ABC):
         model.policy_kwargs = layers  # Whoever loads it gets torch's own Adam.
         return model
 
-    def state_dict(self, with_adam: bool = True) -> dict[str, np.ndarray]:
-        tensors = self.parameters | self.moments if with_adam else self.parameters
-        return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
-
-    def load_state_dict(self, state_dict: StateDict) -> None:
-        arrays = self.state_dict()
-        copy_into(arrays, state_dict)
-        for name, tensor in (self.parameters | self.moments).items():
-            tensor.copy_(torch.from_numpy(arrays[name]))
-
     def export(self, folder: RunFolder, steps: int) -> None:
         """Each network as a plain `MlpPolicy`, which `PPO.load` opens without this package."""
-        with torch.random.fork_rng([]):
+        with own_settings(1), seeded(0):
             plain = self.model("MlpPolicy", "cpu")
         plain.num_timesteps = steps
         for number in range(self.n_networks):

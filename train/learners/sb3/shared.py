@@ -7,25 +7,27 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
 from forage_ma.engine_api import Worlds
+from train.learners.common.view_index import ViewIndex
 from train.learners.sb3.distinct import DistinctBuffer, DistinctPolicy
 from train.learners.sb3.embedding import embedder_for
-from train.learners.sb3.networks import Networks, parameters_of
-from train.learners.sb3.options import PPOOptions
+from train.learners.sb3.networks import MOMENTS, Networks, parameters_of
+from train.learners.sb3.options import SB3Options
 from train.learners.tabular.rollout import Samples
-from train.learners.tabular.view_index import ViewIndex
 
 
 class SharedNetwork(Networks):
-    def __init__(self, worlds: Worlds, options: PPOOptions, device: str, seed: int) -> None:
+    def __init__(self, worlds: Worlds, options: SB3Options, device: str) -> None:
         super().__init__(worlds, options, device, 1)
-        with self.seeded(seed):
+        with self.in_memory():
             self.ppo = self.model(DistinctPolicy, self.device, rollout_buffer_class=DistinctBuffer)
         self.ppo.set_logger(Logger(None, []))
         on_cpu = self.device.type == "cpu"
         self._inputs = embedder_for(self.layout, options) if on_cpu else self.layout.to_one_hot
+        adam: Any = self.ppo.policy.optimizer
+        moments = {p: (m, v, adam.steps) for p, m, v in adam.moments}
         for name, parameter in parameters_of(self.ppo).items():
             self.parameters[name] = parameter.detach()[None]
-            for part, moment in self.ppo.policy.optimizer.state[parameter].items():
+            for part, moment in zip(MOMENTS, moments[parameter], strict=True):
                 self.moments[f"{name}.{part}"] = moment[None]
 
     def update(

@@ -1,60 +1,43 @@
 """An actor-critic table: options, table and the trained policy. See `actor_critic_loop`."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from forage_ma import WorldConfig
 from forage_ma.limits import memory_for
+from train.learners.common import options as shared
+from train.learners.common.distributions import best_actions, softmax
+from train.learners.common.view_index import ViewIndex
 from train.learners.tabular.actor_critic_loop import Hyperparameters, Table, learn, refresh
 from train.learners.tabular.compiled import CompiledLearner, ViewActor, stored_index
 from train.learners.tabular.rollout import empty_rollout, empty_samples
-from train.learners.tabular.view_index import ViewIndex
-from train.runs.learner import Algorithm, Limit, Training, largest_reward
-from train.runs.memoryless import best_actions, softmax
-from train.runs.settings import LearnerOptions
+from train.runs.learner import Algorithm, Limit, Training
 from train.runs.state_dicts import StateDict
 
 _SLOTS = 128
 _STEPS_AT_ONCE = 2_000_000
 
 
-class ActorCriticOptions(LearnerOptions):
-    """Where PPO has the option, it has the same name."""
-
+class ActorCriticOptions(shared.BatchOptions):
     sharing: Literal["shared", "independent"] = Field(
         "shared", description="One table for all foragers, or one each."
     )
-    n_worlds: int | None = Field(
-        None,
-        ge=1,
-        le=2**24,
-        description=f"Worlds at once; enough for {_SLOTS} foragers, or one with --episodes.",
-    )
-    stagger: bool | None = Field(
-        None, description="Spread the worlds over an episode's time; on for a budget in steps."
-    )
-    n_steps: int = Field(32, ge=1, le=2**20, description="Steps of each world between updates.")
+    n_worlds: int | None = shared.worlds_for(_SLOTS)
+    n_steps: shared.NSteps = 32
     learning_rate: float = Field(
         0.08, gt=0, le=1_000, description="The preferences' step for each sample, at the start."
     )
-    learning_rate_end: float = Field(0.0, ge=0, le=1_000, description="What it falls to, linearly.")
+    learning_rate_end: shared.End = Field(0.0, le=1_000)
     value_rate: float = Field(0.02, gt=0, le=1, description="The values' step for each sample.")
-    gamma: float = Field(0.98, ge=0, le=1, description="The discount.")
-    gae_lambda: float = Field(0.95, ge=0, le=1, description="The lambda of the returns.")
-    ent_coef: float = Field(0.03, ge=0, le=1_000, description="The entropy bonus, at the start.")
-    ent_coef_end: float = Field(0.0, ge=0, le=1_000, description="What it falls to, linearly.")
-    reward_scale: float | None = Field(
-        None, gt=0, description="Rewards are multiplied by this; 1 over the largest by default."
-    )
+    gamma: shared.Gamma = 0.98
+    gae_lambda: shared.Lambda = 0.95
+    ent_coef: shared.EntCoef = Field(0.03, le=1_000)
+    ent_coef_end: shared.End = Field(0.0, le=1_000)
 
-    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
-        return self.filled(
-            n_worlds=1 if episodes else max(1, _SLOTS // world.n_agents),
-            stagger=not episodes,
-            reward_scale=1 / largest_reward(world),
-        )
+    def default_worlds(self, n_agents: int, episodes: int | None) -> int:
+        return 1 if episodes else _SLOTS // n_agents
 
 
 def _index_of(arrays: StateDict, n_words: int, n_actions: int) -> ViewIndex:

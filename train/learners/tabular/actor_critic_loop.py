@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from forage_ma.engine_api import EpisodeCounts, State, StepBuffers, Unsigned, kernel, primitive
+from train.learners.common.options import linear
+from train.learners.common.view_index import Index
 from train.learners.tabular.rollout import (
     NO_ROW,
     Rollout,
@@ -14,7 +16,6 @@ from train.learners.tabular.rollout import (
     find_first_rows,
     play_step,
 )
-from train.learners.tabular.view_index import Index
 from train.runs.learner import Limit
 
 
@@ -129,10 +130,8 @@ def learn(
         and index.size[0] + 2 * rollout.rows.size <= len(table.values)
     ):
         progress = max(totals.steps / budget.steps, totals.episodes / budget.episodes)
-        learning_rate = (
-            hyper.learning_rate + (hyper.learning_rate_end - hyper.learning_rate) * progress
-        )
-        ent_coef = hyper.ent_coef + (hyper.ent_coef_end - hyper.ent_coef) * progress
+        learning_rate = linear(hyper.learning_rate, hyper.learning_rate_end, progress)
+        ent_coef = linear(hyper.ent_coef, hyper.ent_coef_end, progress)
 
         rollout.rows[0, :] = NO_ROW
         find_first_rows(s, out, index, hyper.independent, rollout.rows[0])

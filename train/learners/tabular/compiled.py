@@ -8,7 +8,7 @@ import numpy as np
 
 from forage_ma import WorldConfig
 from forage_ma.engine_api import ObservationLayout
-from train.learners.tabular.view_index import ViewIndex
+from train.learners.common.view_index import ViewIndex
 from train.runs.learner import Learner, Training
 from train.runs.memoryless import MemorylessActor
 from train.runs.state_dicts import StateDict

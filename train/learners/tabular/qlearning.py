@@ -1,5 +1,6 @@
 """Tabular Q-learning: options, tables and the trained policy. The loop is in `qlearning_loop`."""
 
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -7,12 +8,12 @@ from pydantic import Field
 
 from forage_ma.config import WorldConfig
 from forage_ma.limits import memory_for
+from train.learners.common import options as shared
+from train.learners.common.distributions import exploring
+from train.learners.common.view_index import ViewIndex
 from train.learners.tabular.compiled import CompiledLearner, ViewActor, stored_index
 from train.learners.tabular.qlearning_loop import Hyperparameters, Schedule, learn, scheduled
-from train.learners.tabular.view_index import ViewIndex
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
-from train.runs.memoryless import best_actions, softmax
-from train.runs.settings import LearnerOptions
 from train.runs.state_dicts import StateDict
 
 _SLOTS = 64
@@ -29,38 +30,25 @@ def _span(name: str) -> Any:
     return Field(None, ge=1, le=10**15, description=text)
 
 
-class QOptions(LearnerOptions):
+class QOptions(shared.ExplorationOptions):
     sharing: Literal["independent", "shared"] = Field(
         "independent", description="A table for each forager, or one for all."
     )
-    n_worlds: int | None = Field(
-        None,
-        ge=1,
-        le=2**24,
-        description=f"Worlds at once; enough for {_SLOTS} foragers, or one with --episodes.",
-    )
-    gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
+    n_worlds: int | None = shared.worlds_for(_SLOTS)
+    gamma: shared.Gamma = 0.9
     initial_value: float | None = Field(
         None, ge=-1e12, le=1e12, description="Of an action never tried; 0.6 of the largest reward."
-    )
-    exploration: Literal["epsilon", "softmax"] = Field(
-        "epsilon", description="Epsilon-greedy with random tie-breaks, or softmax."
     )
     schedule_by: Literal["episodes", "steps"] = Field(
         "episodes", description="What each decay and span below counts."
     )
     alpha: float = Field(0.2, gt=0, le=1, description="The step size, at the start.")
-    alpha_end: float = Field(0.0, ge=0, le=1, description="The least that it falls to.")
+    alpha_end: shared.Floor = 0.0
     alpha_decay: float | None = _decay("alpha")
     alpha_span: int | None = _span("alpha")
-    epsilon: float = Field(0.15, ge=0, le=1, description="The share of random moves, at the start.")
-    epsilon_end: float = Field(0.1, ge=0, le=1, description="The least that it falls to.")
+    epsilon: shared.Epsilon = 0.15
     epsilon_decay: float | None = _decay("epsilon")
     epsilon_span: int | None = _span("epsilon")
-    temperature: float = Field(
-        0.1, ge=1e-9, le=1e9, description="Softmax's, at the start, over the largest reward."
-    )
-    temperature_end: float = Field(0.06, ge=1e-9, le=1e9, description="The least that it falls to.")
     temperature_decay: float | None = _decay("the temperature")
     temperature_span: int | None = _span("the temperature")
 
@@ -87,16 +75,12 @@ class QActor(ViewActor):
         # The last row is the one that a failed look-up, -1, finds.
         unmet = np.full((1, n_actions), options.initial_value)
         self._q = np.concatenate([arrays["q_values"], unmet])
-        self._softmax = options.exploration == "softmax"
-        self._noise = float(arrays["temperature" if self._softmax else "epsilon"])
+        self._exploring = partial(
+            exploring, options.exploration, float(arrays[options.explores_by])
+        )
 
     def view_probs(self, views: np.ndarray, policy_ids: np.ndarray, greedy: bool) -> np.ndarray:
-        q = self._q[self._index.find(views, policy_ids)]
-        if greedy:
-            return best_actions(q)
-        if self._softmax:
-            return softmax(q / self._noise)
-        return (1 - self._noise) * best_actions(q) + self._noise / q.shape[1]
+        return self._exploring(self._q[self._index.find(views, policy_ids)], greedy)
 
     def view_values(self, views: np.ndarray, policy_ids: np.ndarray) -> np.ndarray:
         return self._q[self._index.find(views, policy_ids)].max(axis=1)
@@ -107,12 +91,11 @@ class QLearner(CompiledLearner):
         super().__init__(training)
         options: QOptions = self.options
         uses_softmax = options.exploration == "softmax"
-        self._noise_name = "temperature" if uses_softmax else "epsilon"
         unit = largest_reward(self.world) if uses_softmax else 1.0
         self._hyper = Hyperparameters(
             gamma=options.gamma,
             alpha=options.schedule("alpha"),
-            noise=options.schedule(self._noise_name, unit),
+            exploration=options.schedule(self.options.explores_by, unit),
             softmax=uses_softmax,
             by_episodes=options.schedule_by == "episodes",
             independent=options.sharing == "independent",
@@ -144,7 +127,7 @@ class QLearner(CompiledLearner):
         until = Limit(min(until.steps, self.steps + _STEPS_AT_ONCE), until.episodes)
         learn(*self.engine, self.index.arrays, self.q, self._rows, self._hyper, until)
         return {
-            self._noise_name: self._now(self._hyper.noise),
+            self.options.explores_by: self._now(self._hyper.exploration),
             "alpha": self._now(self._hyper.alpha),
             "table_size": len(self.index),
         }
@@ -158,7 +141,9 @@ class QLearner(CompiledLearner):
         self.q = np.ascontiguousarray(state_dict["q_values"], np.float64)
 
     def policy_arrays(self) -> dict[str, np.ndarray]:
-        return self.state_dict() | {self._noise_name: np.array(self._now(self._hyper.noise))}
+        return self.state_dict() | {
+            self.options.explores_by: np.array(self._now(self._hyper.exploration))
+        }
 
 
 ALGORITHM = Algorithm("qlearning", QOptions, QLearner, QActor)

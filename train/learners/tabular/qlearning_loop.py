@@ -19,7 +19,7 @@ from forage_ma.engine_api import (
     step_worlds,
     uniform,
 )
-from train.learners.tabular.view_index import Index, row_of
+from train.learners.common.view_index import Index, row_of
 from train.runs.learner import Limit
 
 
@@ -33,7 +33,7 @@ class Schedule(NamedTuple):
 class Hyperparameters(NamedTuple):
     gamma: float
     alpha: Schedule
-    noise: Schedule  # epsilon, or the temperature
+    exploration: Schedule  # epsilon, or the temperature
     softmax: bool
     by_episodes: bool
     independent: bool
@@ -115,17 +115,17 @@ def learn(
     ):
         count = totals.episodes if hyper.by_episodes else totals.steps
         progress = max(totals.steps / hyper.budget.steps, totals.episodes / hyper.budget.episodes)
-        alpha, noise = (
+        alpha, exploration = (
             scheduled(hyper.alpha, count, progress),
-            scheduled(hyper.noise, count, progress),
+            scheduled(hyper.exploration, count, progress),
         )
         for n in range(n_slots):
             if not s.alive[n]:
                 continue
             if hyper.softmax:
-                out.actions[n] = _softmax(q, rows[n], noise, rng[0])
+                out.actions[n] = _softmax(q, rows[n], exploration, rng[0])
             else:
-                out.actions[n] = _epsilon_greedy(q, rows[n], noise, rng[0])
+                out.actions[n] = _epsilon_greedy(q, rows[n], exploration, rng[0])
 
         step_worlds(s, out, np.int64(0), len(s.worlds))
         count_step(s, out, counts)

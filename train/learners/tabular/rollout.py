@@ -18,7 +18,7 @@ from forage_ma.engine_api import (
     step_worlds,
     uniform,
 )
-from train.learners.tabular.view_index import Index, row_of
+from train.learners.common.view_index import Index, row_of
 
 NO_ROW = -1
 

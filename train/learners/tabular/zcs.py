@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +10,8 @@ from pydantic import Field
 from forage_ma.config import WorldConfig
 from forage_ma.engine_api import ObservationLayout, forager_name
 from forage_ma.limits import memory_for
+from train.learners.common.distributions import best_actions
+from train.learners.common.options import share
 from train.learners.tabular.compiled import CompiledLearner, ViewActor
 from train.learners.tabular.zcs_loop import (
     Hyperparameters,
@@ -20,7 +22,6 @@ from train.learners.tabular.zcs_loop import (
 )
 from train.runs.folder import RunFolder
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
-from train.runs.memoryless import best_actions
 from train.runs.settings import LearnerOptions
 from train.runs.state_dicts import StateDict, copy_into
 
@@ -32,10 +33,6 @@ _CELLS = {"000": "free", "010": "obstacle", "011": "food", "001": "forager", "11
 _NUMBERS = {"x": "x+1", "y": "y+1", "energy": "energy", "last_action": "action+1", "id": "id+1"}
 
 
-def _share(default: float, description: str) -> Any:
-    return Field(default, ge=0, le=1, description=description)
-
-
 class ZCSOptions(LearnerOptions):
     """The defaults are Wilson's."""
 
@@ -43,14 +40,14 @@ class ZCSOptions(LearnerOptions):
         "independent", description="A population for each forager, or one for all."
     )
     population: int = Field(400, ge=2, le=1_000_000, description="N: classifiers in each.")
-    wildcards: float = _share(0.33, "P#: the chance of a wildcard in a new condition's bit.")
+    wildcards: float = share("P#: the chance of a wildcard in a new condition's bit.", 0.33)
     initial_strength: float = Field(20.0, ge=1e-6, le=1e12, description="S0.")
-    beta: float = _share(0.2, "The learning rate.")
-    gamma: float = _share(0.71, "The discount.")
-    tau: float = _share(0.1, "The tax on classifiers that matched but backed another action.")
-    chi: float = _share(0.5, "The chance of crossover.")
-    mu: float = _share(0.002, "The chance of mutation, for each symbol.")
-    rho: float = _share(0.25, "The chance, in each step, that the genetic algorithm runs.")
+    beta: float = share("The learning rate.", 0.2)
+    gamma: float = share("The discount.", 0.71)
+    tau: float = share("The tax on classifiers that matched but backed another action.", 0.1)
+    chi: float = share("The chance of crossover.", 0.5)
+    mu: float = share("The chance of mutation, for each symbol.", 0.002)
+    rho: float = share("The chance, in each step, that the genetic algorithm runs.", 0.25)
     phi: float = Field(0.5, ge=0, description="Cover below this times the mean strength.")
     reward: float = Field(1000.0, gt=0, le=1e12, description="What the largest reward counts as.")
 

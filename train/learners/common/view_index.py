@@ -1,4 +1,4 @@
-"""A hash index that gives each distinct view a row, for learners' tables."""
+"""A hash index that gives each distinct view a row. A view is an observation packed into words."""
 
 from typing import NamedTuple
 
@@ -68,9 +68,9 @@ def _look_up(
 class ViewIndex:
     """An `Index` that grows."""
 
-    def __init__(self, n_words: int) -> None:
+    def __init__(self, n_words: int, room: int = 256) -> None:
         self.n_words = n_words
-        self.arrays = self._empty(256)
+        self.arrays = self._empty(room)
 
     def _empty(self, room: int) -> Index:
         views, policy_ids = np.zeros(room * self.n_words, np.uint64), np.zeros(room, np.uint32)
@@ -126,3 +126,13 @@ class ViewIndex:
             self.arrays, policy_ids.astype(np.uint32), views.astype(np.uint64).ravel(), add, out
         )
         return out
+
+
+def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of (..., features) codes, and for each row which of those it is."""
+    rows = codes.reshape(-1, codes.shape[-1]).view(np.uint8)
+    padded = np.zeros((len(rows), -(-rows.shape[1] // 8) * 8), np.uint8)
+    padded[:, : rows.shape[1]] = rows
+    index = ViewIndex(padded.shape[1] // 8, room=1 << len(rows).bit_length())
+    places = index.add(padded.view(np.uint64), np.zeros(len(rows), np.uint32))
+    return index.views.view(codes.dtype)[:, : codes.shape[-1]], places.reshape(codes.shape[:-1])

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from forage_ma.limits import memory_for
+from train.learners.common.spaces import Spaces
 
 
 class Replay:
     """A ring of named arrays, each (time, worlds, ...)."""
 
     def __init__(self, length: int, example: Mapping[str, np.ndarray]) -> None:
-        """`example` is what `add` will be given."""
+        """`example` has the names, shapes and types of what is kept of each step."""
         self.length, self.n_worlds = length, len(next(iter(example.values())))
         self.n_added = np.zeros((), np.int64)
         # Resuming holds a second copy for a moment.
@@ -34,38 +35,35 @@ class Replay:
         return {n: a.reshape(-1, *a.shape[2:]).take(rows, 0) for n, a in self._arrays.items()}
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """The filled part of the arrays, not copied."""
+        """The filled part of the arrays. It is not copied, so a checkpoint is loaded into it."""
         filled = {name: array[: int(self.n_added)] for name, array in self._arrays.items()}
         return {f"replay.{n}": a for n, a in (filled | {"n_added": self.n_added}).items()}
 
-    def load_state_dict(self, state_dict: Mapping[str, np.ndarray]) -> None:
-        """Takes the filled part, or the whole arrays."""
-        self.n_added[...] = state_dict["replay.n_added"]
-        for name, array in self._arrays.items():
-            saved = state_dict[f"replay.{name}"]
-            if saved.shape not in (array[: int(self.n_added)].shape, array.shape):
-                raise ValueError(f"its array 'replay.{name}' is of another shape")
-            array[: len(saved)] = saved
-
 
 class StatePacker:
-    """States as bytes: a bit for each cell's 0 or 1, then float16 for the foragers and the time."""
+    """States as bytes: a bit for each of the leading features that are 0 or 1, then float16."""
 
-    def __init__(self, size: int, n_agents: int) -> None:
-        self._size, self._n_cells = size, size - 4 * n_agents - 1
+    def __init__(self, spaces: Spaces) -> None:
+        self._size, self._n_bits = spaces.state_size, spaces.state_flags
 
     def pack(self, states: np.ndarray) -> np.ndarray:
-        cells, rest = states[..., : self._n_cells], states[..., self._n_cells :]
-        parts = np.packbits(cells > 0, axis=-1), rest.astype(np.float16).view(np.uint8)
+        flags, rest = states[..., : self._n_bits], states[..., self._n_bits :]
+        parts = np.packbits(flags > 0, axis=-1), rest.astype(np.float16).view(np.uint8)
         return np.concatenate(parts, axis=-1)
 
-    def unpack(self, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def used_columns(self, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some columns of the states, and their numbers. The others are 0 in all of these states.
 
         On most maps few cells ever hold food, so this spares a network most of its inputs.
         """
-        n_bytes = -(-self._n_cells // 8)
+        n_bytes = -(-self._n_bits // 8)
         bits, rest = packed[..., :n_bytes], packed[..., n_bytes:].view(np.float16)
-        used = np.unpackbits(np.bitwise_or.reduce(bits.reshape(-1, n_bytes))).nonzero()[0]
+        used = np.unpackbits(np.bitwise_or.reduce(bits, axis=(0, 1))).nonzero()[0]
         states = np.concatenate([np.unpackbits(bits, -1).take(used, -1), rest], -1, dtype="f4")
-        return states, np.r_[used, self._n_cells : self._size]
+        return states, np.r_[used, self._n_bits : self._size]
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        some, columns = self.used_columns(packed)
+        states = np.zeros((*packed.shape[:-1], self._size), np.float32)
+        states[..., columns] = some
+        return states

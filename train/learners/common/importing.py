@@ -2,12 +2,13 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
 
-def torch_learner(name: str) -> Any:
-    """The class at `module:name`, imported without the garbage collector.
+def imported(name: str) -> Any:
+    """The object at `module:name`, imported without the garbage collector.
 
     Torch's modules live as long as the process. Searching them for garbage, as they load and again
     at the exit, would take two seconds.
@@ -20,3 +21,7 @@ def torch_learner(name: str) -> Any:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def torch_learner(name: str) -> Callable[[Any], Any]:
+    return lambda training: imported(name)(training)

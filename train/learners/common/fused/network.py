@@ -1,0 +1,124 @@
+"""The stock `Network`'s weights, laid out for the kernels. Tests hold the two networks equal."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from train.learners.common.fused import kernels
+from train.learners.common.fused.matmul import COLUMNS
+from train.learners.common.spaces import Inputs, Outputs, Spaces
+from train.learners.common.view_index import distinct
+from train.runs.state_dicts import StateDict
+
+
+def _padded(width: Any) -> Any:
+    """The kernels work on whole vectors, so layers are filled up with units that stay 0."""
+    return width + -width % COLUMNS
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """An empty array that, unlike NumPy's own, begins on a cache line."""
+    room = np.empty(math.prod(shape) + COLUMNS, np.float32)
+    return room[-room.ctypes.data // 4 % COLUMNS :][: math.prod(shape)].reshape(shape)
+
+
+class FusedNetwork:
+    def __init__(self, spaces: Spaces, options: Any, arrays: StateDict) -> None:
+        self._spaces, self._size, self._heads = spaces, options.gru_size, options.heads(spaces)
+        self._widths = np.array([[*options.net_arch, n] for n in self._heads.values()]).T
+        ends = _padded(self._widths).cumsum().reshape(self._widths.shape)
+        self._bounds = np.hstack([ends - _padded(self._widths), ends[:, -1:]])
+        last = zip(self._bounds[-1], self._widths[-1], strict=False)
+        self._outputs = np.concatenate([start + np.arange(width) for start, width in last])
+        self._weights, self._gradients = self._zeros(), self._zeros()
+        self._weight_views = self._by_name(self._weights)
+        self._gradient_views = self._by_name(self._gradients)
+        self.load(arrays)
+
+    def _zeros(self) -> kernels.Weights:
+        size, n_inputs, n_columns = _padded(self._size), self._spaces.n_inputs, self._bounds.max()
+        weights = kernels.Weights(
+            ih=_aligned(n_inputs + self._spaces.n_actions + 1, 3 * size),
+            hh=_aligned(size, 3 * size),
+            first=_aligned(size or n_inputs, self._bounds[0, -1]),
+            later=_aligned(_padded(self._widths[:-1].max(initial=0)), n_columns),
+            biases=_aligned(n_columns),
+        )
+        for array in weights:
+            array.fill(0)
+        return weights
+
+    def _by_name(self, w: kernels.Weights) -> dict[str, np.ndarray]:
+        """Views with the names and shapes of torch's parameters, but with the GRU's gates apart."""
+        size, views = self._size, {}
+        if size:
+            views["gru.weight_ih"] = w.ih.reshape(len(w.ih), 3, -1)[..., :size]
+            views["gru.weight_hh"] = w.hh.reshape(len(w.hh), 3, -1)[:size, :, :size]
+        for (depth, head), width in np.ndenumerate(self._widths):
+            name, start = f"{list(self._heads)[head]}.{depth}", self._bounds[depth, head]
+            rows = w.later[: self._widths[depth - 1, head]] if depth else w.first[: size or None]
+            views[f"{name}.weight"] = rows[:, start : start + width].T
+            views[f"{name}.bias"] = w.biases[start : start + width]
+        return views
+
+    def load(self, arrays: StateDict) -> None:
+        for name, view in self._weight_views.items():
+            if (len(arrays[name]), arrays[name].size) != (len(view), view.size):
+                raise ValueError(f"its {name} does not fit the run's settings")
+            view[...] = arrays[name].reshape(view.shape)
+
+    def __call__(
+        self, inputs: Inputs, extra: np.ndarray | None = None, learns: bool = False
+    ) -> Outputs:
+        """If it `learns`, it keeps what `backward` needs. See `Network.central` for `extra`."""
+        spaces, observations, first = self._spaces, inputs.observations, inputs.first
+        columns = np.arange(first.size).reshape(first.shape)
+        if spaces.discrete and not self._size and extra is None:
+            # In most woods, fewer than one in ten of a minibatch's observations are distinct.
+            observations, columns = distinct(observations)
+            first = np.zeros((1, len(observations)), np.bool_)
+        steps, n = len(first), first[0].size
+        observations = observations.reshape(steps, n, -1)
+        numbers, indices = np.zeros((steps, n, 0), np.float32), np.zeros((steps, n, 0), np.int64)
+        if spaces.discrete:
+            indices = spaces.indices(observations)
+        else:
+            numbers = spaces.inputs(observations)
+        if self._size:
+            last_actions = inputs.last_actions.reshape(steps, n, 1) + spaces.n_inputs
+            indices = np.concatenate([indices, last_actions], axis=2)
+        extra = np.zeros((0, 0, 0), np.float32) if extra is None else extra
+        x = kernels.Sequences(numbers, indices, first.reshape(steps, n), extra)
+
+        size, n_columns = len(self._weights.hh), len(self._weights.biases)
+        kept = (math.ceil(n / kernels.BLOCK) if learns else 1), steps, kernels.BLOCK
+        states, hidden = _aligned(steps + 1, n, size), inputs.hidden
+        tape = kernels.Tape(
+            self._bounds,
+            self._outputs,
+            states,
+            _aligned(*kept, 4 * size),
+            _aligned(*kept, n_columns),
+        )
+        blocks = (_aligned(kernels.BLOCK, width) for width in (size, 3 * size, n_columns))
+        scratch = kernels.Scratch._make([np.zeros(size, np.float32), *blocks])
+        out = np.empty((len(self._outputs), steps, n), np.float32)
+        if size:
+            states[0, :, : self._size], states[0, :, self._size :] = hidden.reshape(n, -1), 0
+            hidden = states[-1, :, : self._size].reshape(hidden.shape)
+        kernels.forward(x, self._weights, tape, scratch, out)
+        if learns:
+            self._kept = x, tape, scratch
+        return Outputs(out.reshape(len(out), -1), hidden, columns)
+
+    def backward(self, d_out: np.ndarray) -> tuple[StateDict, np.ndarray]:
+        """The gradients of the weights, and of `extra`, in the latest call that learned."""
+        (x, tape, scratch), w = self._kept, self._weights
+        first = w.first.T.copy() if self._size else w.first  # Only a GRU needs its gradient.
+        transposed = w._replace(hh=w.hh.T.copy(), first=first, later=w.later.T.copy())
+        for gradient in self._gradients:
+            gradient.fill(0)
+        d_out, d_extra = d_out.reshape(-1, *x.first.shape), np.zeros_like(x.extra)
+        kernels.backward(x, transposed, tape, scratch, d_out, self._gradients, d_extra)
+        return self._gradient_views, d_extra

@@ -1,0 +1,193 @@
+"""What `PPOLearner` and `DQNLearner` share: playing, checkpoints, and checks on overrides."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from forage_ma.errors import ConfigError
+from forage_ma.limits import memory_for
+from train.learners.common.actors import network_actor
+from train.learners.common.forward import Fused, Plain
+from train.learners.common.networks import Network
+from train.learners.common.options import NetworkOptions
+from train.learners.common.overrides import check_network, checked, loaded
+from train.learners.common.spaces import Inputs, Spaces
+from train.learners.common.torch_state import (
+    Guest,
+    load_arrays,
+    own_settings,
+    to_arrays,
+    torch_device,
+)
+from train.runs.learner import Algorithm, Learner, Limit, Training
+from train.runs.state_dicts import StateDict, copy_into
+
+
+@dataclass
+class Rollout:
+    """Steps in the order played, by (step, world, forager). A dead forager's entries are void."""
+
+    observations: np.ndarray  # and by feature; codes even where the world is one-hot
+    actions: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray  # what followed the action, before any reset
+    first: np.ndarray  # the episode began with this step
+    alive: np.ndarray  # the forager took part in this step
+    terminated: np.ndarray  # its episode ended, and it has no future
+    truncated: np.ndarray  # its episode was cut off by the time limit
+
+
+def lambda_returns(
+    rewards: np.ndarray, next_values: np.ndarray, continues: np.ndarray, gamma: float, lam: float
+) -> np.ndarray:
+    """Where the next step does not continue the episode, the return is one step long."""
+    returns = rewards + gamma * next_values
+    if lam:
+        weights = np.float32(gamma * lam) * continues
+        for t in reversed(range(len(returns) - 1)):
+            returns[t] += weights[t] * (returns[t + 1] - next_values[t])
+    return returns
+
+
+class NetworkLearner(Learner, metaclass=Guest):
+    _options_class: ClassVar[type[NetworkOptions]]
+    _generator: torch.Generator | None = None  # `Guest` gives a subclass one.
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.device, self.spaces = torch_device(training.device), Spaces(self.world)
+        self._stock = not self._overrides("make_network", "make_encoder")
+        self._last_actions = np.zeros(self.batch.alive.shape, np.int64)
+        self._hidden = np.zeros((*self._last_actions.shape, self.options.gru_size), np.float32)
+
+    @classmethod
+    def make_encoder(cls, spaces: Spaces, options: Any) -> nn.Module | None:
+        """A module in front of the stock network, from (n, spaces.n_inputs) to (n, any width)."""
+        return None
+
+    @classmethod
+    def make_network(cls, spaces: Spaces, options: Any) -> nn.Module:
+        """The whole network. It is called as the stock `Network` is."""
+        return Network(spaces, options, cls.make_encoder(spaces, options))
+
+    def rewards(self, rollout: Rollout) -> np.ndarray:
+        """The rewards to learn from, in the world's units. Curves and tests keep the true ones."""
+        return rollout.rewards
+
+    @abstractmethod
+    def _iterate(self, until: Limit) -> dict[str, float]:
+        """`advance`, once torch has this run's settings."""
+
+    @abstractmethod
+    def _tensors(self) -> dict[str, Tensor]:
+        """The live tensors that a checkpoint holds."""
+
+    def advance(self, until: Limit) -> dict[str, float]:
+        # The run itself reports a loss that is not finite.
+        with own_settings(self.options.threads, self._generator), np.errstate(all="ignore"):
+            return self._iterate(until)
+
+    def _observe(self, states: np.ndarray | None = None) -> Inputs:
+        """What the networks see now, as a sequence of one step."""
+        seen = self.spaces.compact(self.batch.observations), self._last_actions, self.batch.first
+        return Inputs(*(x[None] for x in seen), self._hidden, states)  # type: ignore[call-arg]
+
+    def _step(self, seen: Inputs, actions: np.ndarray, hidden: np.ndarray) -> Rollout:
+        """Play the actions, and remember them and the networks' hidden state."""
+        alive, step = self.batch.alive, self.batch.step(actions)
+        if self.options.recurrent:
+            self._last_actions, self._hidden = (actions + 1) * ~self.batch.first, hidden
+        following = self.spaces.compact(step.final_observations)
+        ends = step.terminated.copy(), step.truncated.copy()  # The batch reuses its arrays.
+        arrays = seen.observations[0], actions, step.rewards.copy(), following, seen.first[0]
+        return Rollout(*(array[None] for array in (*arrays, alive, *ends)))
+
+    def _scaled_rewards(self, rollout: Rollout) -> np.ndarray:
+        rewards = checked(self, "rewards", self.rewards(rollout), rollout.alive)
+        return (rewards * self.options.reward_scale).astype(np.float32)
+
+    def _new_network(self) -> Plain | Fused:
+        network = self.make_network(self.spaces, self.options)
+        if not self._stock:
+            states = self.batch.state()[None] if self.options.critic_reads_state else None
+            check_network(self, network, self._observe(states))
+        if not self._stock or self.device.type != "cpu":
+            return Plain(network.to(self.device), self.spaces, self.options)
+        # One pass compiles the kernels, before the run's clock starts.
+        fused = Fused(network, self.spaces, self.options)
+        fused.learn(self._observe().part(np.arange(1))).table.sum().backward()
+        return fused
+
+    def _memory_for(
+        self, n_kept: int, n_at_once: int, n_networks: int, state_size: int, advice: str
+    ) -> AbstractContextManager[None]:
+        """Refuse what would not fit: samples that are kept, a minibatch of them, and networks."""
+        spaces, options = self.spaces, self.options
+        width = 3 * options.gru_size + 2 * sum(options.net_arch) + spaces.n_actions
+        weights = width * (
+            spaces.n_inputs + state_size + max(options.gru_size, *options.net_arch, 0)
+        )
+        kept = 4 * self._observe().observations[0, 0, 0].nbytes + 8 * state_size // spaces.n_agents
+        at_once = 8 * spaces.n_inputs + 16 * width + kept
+        n_bytes = n_kept * (kept + 128) + (n_at_once + self._last_actions.size) * at_once
+        return memory_for(
+            "the networks and their samples", n_bytes + 20 * n_networks * weights, advice
+        )
+
+    @classmethod
+    def _overrides(cls, *methods: str) -> bool:
+        own = (vars(base) for base in cls.__mro__ if not base.__module__.startswith("train."))
+        return any(names.keys() & methods for names in own)
+
+    @classmethod
+    def adapt(cls, algorithm: Algorithm) -> Algorithm:
+        """A changed network is scored in torch, as it was written."""
+        if not issubclass(algorithm.options, cls._options_class):
+            raise ConfigError(
+                f"{cls.__name__} cannot be the learner of {algorithm.name}: a PPOLearner varies "
+                "ippo, recurrent_ppo or mappo, and a DQNLearner varies dqn, vdn or qmix"
+            )
+        for name in "make_network", "make_encoder":
+            if inspect.isfunction(inspect.getattr_static(cls, name)):
+                raise ConfigError(
+                    f"{cls.__name__}.{name} must be a @classmethod of (cls, spaces, options), "
+                    "because a stored policy is loaded without a learner"
+                )
+        actor: Callable = network_actor
+        if cls._overrides("make_network", "make_encoder"):
+            actor = partial(network_actor, load=partial(loaded, cls.make_network))
+        return algorithm._replace(actor=actor)
+
+    def _start_from(self, weights: Mapping[str, Tensor], arrays: StateDict, *parts: str) -> None:
+        """Load the weights, but for each of the named `parts` that is missing or does not fit."""
+        if len({any("gru." in name for name in names) for names in (weights, arrays)}) > 1:
+            raise ValueError("only one of the two has a GRU")
+        for part in parts:
+            if any(part in n and np.shape(arrays.get(n, 0)) != weights[n].shape for n in weights):
+                weights = {name: weight for name, weight in weights.items() if part not in name}
+        load_arrays(weights, arrays)
+
+    def _live(self) -> Mapping[str, Tensor]:
+        memory = {"hidden": self._hidden, "last_actions": self._last_actions}
+        kept = memory.items() if self.options.recurrent else ()
+        return self._tensors() | {name: torch.from_numpy(array) for name, array in kept}
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """A subclass adds arrays of its own to this, and `load_state_dict` then fills them."""
+        rng = {} if self._generator is None else {"torch_rng": self._generator.get_state()}
+        return to_arrays({**self._live(), **rng})
+
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        load_arrays(tensors := self._live(), state_dict)
+        own = {name: array for name, array in self.state_dict().items() if name not in tensors}
+        copy_into(own, state_dict)
+        if self._generator is not None:
+            self._generator.set_state(torch.from_numpy(own["torch_rng"]))

@@ -1,0 +1,127 @@
+"""The options that several learners have. Each learner gives them its own defaults.
+
+Where Stable-Baselines3 has an option, it has the same name here.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from forage_ma import WorldConfig
+from forage_ma.engine_api import primitive
+from train.runs.learner import Learner, largest_reward
+from train.runs.settings import LearnerOptions
+
+SLOTS = 1_024  # The number of foragers that a network plays at once, over all worlds.
+
+
+def share(description: str, default: Any = ...) -> Any:
+    return Field(default, ge=0, le=1, description=description)
+
+
+def worlds_for(slots: int) -> Any:
+    text = f"Worlds at once; enough for {slots:,} learning foragers, or fewer with --episodes."
+    return Field(None, ge=1, le=2**24, description=text)
+
+
+Width = Annotated[int, Field(ge=1, le=4_096)]
+Gamma = Annotated[float, share("The discount.")]
+Lambda = Annotated[float, share("The lambda of the returns: 0 looks one step ahead, more further.")]
+End = Annotated[float, Field(ge=0, description="What it falls to, linearly.")]
+EntCoef = Annotated[float, Field(ge=0, description="The entropy bonus, at the start.")]
+NSteps = Annotated[int, Field(ge=1, le=2**20, description="Steps of each world in a rollout.")]
+NEpochs = Annotated[int, Field(ge=1, le=1_000, description="Passes over each rollout.")]
+BatchSize = Annotated[int, Field(ge=1, le=2**30, description="Foragers' steps in a minibatch.")]
+LearningRate = Annotated[float, Field(gt=0, le=1_000, description="Adam's, at the start.")]
+ClipRange = Annotated[float, Field(gt=0, le=1_000, description="PPO's clipping of the ratio.")]
+VfCoef = Annotated[float, Field(ge=0, description="The weight of the value loss.")]
+MaxGradNorm = Annotated[float, Field(gt=0, description="Gradients are clipped to this norm.")]
+Epsilon = Annotated[float, share("The share of random moves, at the start.")]
+Floor = Annotated[float, share("The least that it falls to.")]
+Temperature = Annotated[
+    float, Field(ge=1e-9, le=1e9, description="The softmax's, as a share of the largest reward.")
+]
+Recurrent = Annotated[bool, Field(description="Give the foragers a memory: a GRU.")]
+NetArch = Annotated[
+    tuple[Width, ...],
+    Field(
+        max_length=8,
+        description="The hidden layers of the actor and of the critic, or of the Q-network.",
+        examples=["a list of up to 8 widths from 1 to 4,096"],
+    ),
+]
+
+
+class ExplorationOptions(LearnerOptions):
+    """How a learner of values explores."""
+
+    read_if: ClassVar[dict] = {
+        name + part: ("exploration", exploration)
+        for name, exploration in (("epsilon", "epsilon"), ("temperature", "softmax"))
+        for part in ("", "_end", "_decay", "_span")
+    }
+
+    exploration: Literal["epsilon", "softmax"] = Field(
+        "epsilon", description="Epsilon-greedy, or a softmax of the values."
+    )
+    epsilon: Epsilon = 1.0
+    epsilon_end: Floor = 0.1
+    temperature: Temperature = 0.1
+    temperature_end: Temperature = Field(0.06, description="The least that it falls to.")
+
+    @property
+    def explores_by(self) -> str:
+        """The option that says how much it explores."""
+        return "temperature" if self.exploration == "softmax" else "epsilon"
+
+
+class BatchOptions(LearnerOptions):
+    """The options of a learner that plays many worlds at once, and scales their rewards."""
+
+    n_worlds: int | None = worlds_for(SLOTS)
+    stagger: bool | None = Field(
+        None, description="Spread the worlds over an episode's time; on for a budget in steps."
+    )
+    reward_scale: float | None = Field(
+        None, gt=0, description="Rewards are multiplied by this; 1 over the largest by default."
+    )
+
+    def default_worlds(self, n_agents: int, episodes: int | None) -> int:
+        return min(SLOTS // n_agents, episodes or SLOTS)
+
+    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+        return self.filled(
+            n_worlds=max(1, self.default_worlds(world.n_agents, episodes)),
+            stagger=not episodes,
+            reward_scale=1 / largest_reward(world),
+        )
+
+
+class TorchOptions(BatchOptions):
+    threads: int = Field(1, ge=1, le=1_024, description="Torch's threads; results depend on it.")
+    net_arch: NetArch = (64, 64)
+
+
+class NetworkOptions(TorchOptions):
+    """The options that `PPOLearner` and `DQNLearner` both have."""
+
+    read_if: ClassVar[dict] = {"hidden_size": ("recurrent", True)}
+
+    recurrent: Recurrent = False
+    hidden_size: Width = Field(64, description="The width of the GRU.")
+
+    @property
+    def gru_size(self) -> int:
+        return self.hidden_size if self.recurrent else 0
+
+
+@primitive
+def linear(start: float, end: float, progress: float) -> float:
+    """A schedule that goes from `start` to `end` as `progress` goes from 0 to 1, and then stays."""
+    return start + (end - start) * min(progress, 1.0)
+
+
+def scheduled(learner: Learner, name: str, fraction: float = 1.0) -> float:
+    """An option that moves to the option `{name}_end` over a fraction of the budget."""
+    start, end = getattr(learner.options, name), getattr(learner.options, f"{name}_end")
+    return float(linear(start, end, learner.progress / fraction))

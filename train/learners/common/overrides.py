@@ -1,0 +1,99 @@
+"""What a subclass of a learner gives: checks on it, and its network as an actor plays it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from forage_ma.errors import quoted
+from train.learners.common.forward import Plain, as_tensors
+from train.learners.common.spaces import Forward, Inputs, Outputs, Spaces
+from train.learners.common.torch_state import load_arrays, own_settings
+from train.runs.folder import RunError
+from train.runs.state_dicts import StateDict
+
+
+def _described(given: Any) -> str:
+    if isinstance(given, np.ndarray | Tensor):
+        return (
+            f"{'a tensor' if isinstance(given, Tensor) else 'an array'} of shape {(*given.shape,)}"
+        )
+    if isinstance(given, tuple) and given:
+        return ", ".join(map(_described, given))
+    return quoted(given)
+
+
+def _refusal(learner: Any, method: str, wanted: str, given: Any) -> RunError:
+    name = f"{type(learner).__name__}.{method}"
+    return RunError(f"{name} must give {wanted}, not {_described(given)}")
+
+
+def _check_finite(learner: Any, method: str, finite: Any) -> None:
+    """NaN from a stock method means that training has diverged, which the run itself reports."""
+    if not finite and learner._overrides(method):
+        name = f"{type(learner).__name__}.{method}"
+        raise RunError(f"{name} gave NaN or an infinite number at step {learner.steps:,}")
+
+
+def checked(learner: Any, method: str, given: Any, alive: np.ndarray) -> np.ndarray:
+    """A number for each sample of a rollout, with zeros for the dead."""
+    array = given.numpy(force=True) if isinstance(given, Tensor) else np.asarray(given)
+    if array.shape != alive.shape or array.dtype.kind not in "fiub":
+        raise _refusal(
+            learner, method, f"numbers of shape {alive.shape} (steps, worlds, foragers)", given
+        )
+    array = np.where(alive, array, 0)
+    _check_finite(learner, method, np.isfinite(array).all())
+    return array
+
+
+def checked_losses(learner: Any, method: str, given: Any) -> dict[str, float]:
+    """The numbers to log, from a dict whose "loss" is about to be minimised."""
+    if not (isinstance(given, dict) and "loss" in given):
+        raise _refusal(learner, method, 'a dict with the key "loss"', given)
+    for name, value in given.items():
+        if getattr(value, "shape", ()) != () or not isinstance(value, Tensor | float | np.number):
+            raise _refusal(learner, method, f"its {name} as a single number", value)
+    if not getattr(given["loss"], "requires_grad", False):
+        raise _refusal(learner, method, "a loss that has a gradient", given["loss"])
+    logged = {name: float(torch.as_tensor(value).detach()) for name, value in given.items()}
+    _check_finite(learner, method, np.isfinite(list(logged.values())).all())
+    return logged
+
+
+def check_module(learner: Any, method: str, module: Any, inputs: tuple, *shapes: tuple) -> None:
+    """Call a user's module once, before any of the budget is spent."""
+    if not isinstance(module, nn.Module):
+        raise _refusal(learner, method, "a torch.nn.Module", module)
+    with torch.no_grad():
+        given = module.eval()(*inputs)
+    outputs = given if isinstance(given, tuple) else (given,)
+    if [isinstance(x, Tensor) and x.shape for x in outputs] != list(shapes):
+        wanted = f"a module that gives tensors of shape {', '.join(map(str, shapes))}"
+        raise _refusal(learner, method, wanted, given)
+    _check_finite(learner, method, all(x.isfinite().all() for x in outputs))
+
+
+def check_network(learner: Any, network: nn.Module, seen: Inputs) -> None:
+    """With the state, as in training, and without it, as in tests."""
+    spaces, options = learner.spaces, learner.options
+    method = "make_network" if learner._overrides("make_network") else "make_encoder"
+    shapes = [(*seen.first.shape, n) for n in options.heads(spaces).values()]
+    inputs = as_tensors(spaces, seen)
+    for each in inputs, inputs._replace(states=None):
+        check_module(learner, method, network, (each,), *shapes, seen.hidden.shape)
+
+
+def loaded(make: Callable, spaces: Spaces, options: Any, arrays: StateDict) -> Forward:
+    """A user's network with its stored weights, for an actor."""
+    with own_settings(1, torch.Generator()):
+        plain = Plain(make(spaces, options), spaces, options)
+    load_arrays(plain.network.state_dict(), arrays)
+
+    def forward(inputs: Inputs) -> Outputs:
+        with own_settings(1, torch.Generator()):
+            return plain(inputs)
+
+    return forward

@@ -1,1 +1,0 @@
-"""The learners that are written in torch, on the public interface alone."""

@@ -1,0 +1,1 @@
+"""The value learner behind `dqn`, `vdn` and `qmix`."""

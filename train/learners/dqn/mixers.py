@@ -1,0 +1,31 @@
+"""Mixers make the team's value, (..., 1), from its foragers' values, (..., foragers)."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class VDNMixer(nn.Module):
+    """VDN (Sunehag et al., 2018). A mean in place of the sum lets one rate suit any team."""
+
+    def forward(self, q_values: Tensor, states: None = None) -> Tensor:
+        return q_values.mean(-1, keepdim=True)
+
+
+class QMixer(nn.Module):
+    """QMIX (Rashid et al., 2018). The state makes its weights, and none of them is negative."""
+
+    def __init__(self, state_size: int, n_agents: int, embed: int, hypernet_embed: int) -> None:
+        super().__init__()
+        self.sizes = [n_agents * embed, embed, embed, 1]
+        self.encoder = nn.Linear(state_size, hypernet_embed)
+        self.hypernet = nn.Linear(hypernet_embed, sum(self.sizes))
+
+    def forward(self, q_values: Tensor, states: Tensor, columns: Tensor | None = None) -> Tensor:
+        """With `columns`, `states` holds only those of the whole state, whose others are zero."""
+        weight = self.encoder.weight
+        weight = weight if columns is None else weight.index_select(1, columns)
+        encoded = functional.linear(states, weight, self.encoder.bias).relu()
+        w1, b1, w2, b2 = self.hypernet(encoded).split(self.sizes, -1)
+        w1 = w1.abs().unflatten(-1, (q_values.shape[-1], -1))
+        hidden = functional.elu((q_values.unsqueeze(-1) * w1).mean(-2) + b1)
+        return (hidden * w2.abs()).sum(-1, keepdim=True) + b2

@@ -1,0 +1,1 @@
+"""The plain PPO behind `ippo`, `recurrent_ppo` and `mappo`."""
