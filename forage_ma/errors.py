@@ -4,6 +4,8 @@ import difflib
 import reprlib
 from collections.abc import Iterable
 
+PLUG_IN_MARK = "__plug_in__"  # a global of each module that `--plugin` has imported
+
 
 class ForageError(Exception):
     """Something that the user can put right; the message says what."""

@@ -8,6 +8,7 @@ import argparse
 import io
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
@@ -15,7 +16,7 @@ from typing import Any, NoReturn
 
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import user_path
-from forage_ma.errors import ConfigError, ForageError, unknown
+from forage_ma.errors import PLUG_IN_MARK, ConfigError, ForageError, unknown
 from forage_ma.lbf.config import FORM
 from forage_ma.options import Options, accepts, allowed
 from forage_ma.scenarios import SCENARIOS, WorldOptions, resolve
@@ -190,6 +191,7 @@ def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
             try:
                 return body(arguments) or 0
             except (ForageError, OSError) as error:
+                _show_plug_ins_traceback(error.__cause__ or error)
                 print(f"error: {error}", file=sys.stderr)
                 return 2 if isinstance(error, ConfigError) else 1
             except MemoryError:
@@ -199,6 +201,13 @@ def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
                 return 130
 
     return main
+
+
+def _show_plug_ins_traceback(error: BaseException) -> None:
+    """An exception in the user's own code keeps its traceback, even if we have words for it."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    if not isinstance(error, ForageError) and any(PLUG_IN_MARK in f.f_globals for f in frames):
+        traceback.print_exception(error)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,8 +1,11 @@
 import os
 import shutil
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from train.runs.learner import OWN_ALGORITHMS
 
 settings.register_profile(
     "seeded",
@@ -12,6 +15,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def algorithms_forgotten_afterwards():
+    with patch.dict(OWN_ALGORITHMS):
+        yield
 
 
 @pytest.fixture

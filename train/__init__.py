@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from train.evaluation.policy import RunPolicy, load_policy
 from train.evaluation.scoring import save_run, score
-from train.fitting import FinishedRun, fit
+from train.fitting import FinishedRun, fit, study
 from train.learners.common.importing import imported
 from train.results import load_results
 from train.runs.learner import Algorithm, Learner, Limit, Training, largest_reward
@@ -34,6 +34,7 @@ __all__ = [
     "load_results",
     "save_run",
     "score",
+    "study",
 ]
 
 # These need torch, which takes seconds to import.

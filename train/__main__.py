@@ -1,11 +1,14 @@
 """`python -m train` and the `forage-ma` command: list the commands, or run one."""
 
+import argparse
 import sys
 from importlib import import_module
 
-from forage_ma.errors import unknown
+from forage_ma.config_file import user_path
+from forage_ma.errors import ConfigError, unknown
 from forage_ma.flags import Arguments, command
-from train.runs.registry import ALGORITHMS
+from train.runs.plug_ins import load_plug_ins, plug_in_flags
+from train.runs.registry import ALGORITHMS, HOW_TO_ADD
 from train.training import training_command
 
 COMMANDS = {
@@ -32,7 +35,15 @@ COMMANDS = {
 
 @command
 def main(arguments: Arguments) -> int:
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # The plug-ins come first, since the command may be one of theirs.
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    early.add_argument("--plugin", type=user_path, action="append", nargs="?", default=[])
+    found, words = early.parse_known_args(arguments)
+    if None in found.plugin:
+        raise ConfigError("--plugin needs a file, as in --plugin mine.py")
+    load_plug_ins(found.plugin, taken=COMMANDS)
+    name, *rest = words or ["--help"]
+    rest += plug_in_flags(found.plugin)
     name = name.replace("-", "_") if name.replace("-", "_") in COMMANDS else name
     plug_ins = [] if name in COMMANDS else [each for each in ALGORITHMS if each not in COMMANDS]
     if name in ("-h", "--help"):
@@ -45,7 +56,7 @@ def main(arguments: Arguments) -> int:
     if name in plug_ins:
         return training_command(name, f"Train foragers with {name}.")(rest)
     if name not in COMMANDS:
-        raise unknown("command", name, [*COMMANDS, *plug_ins])
+        raise ConfigError(f"{unknown('command', name, [*COMMANDS, *plug_ins])}. {HOW_TO_ADD}")
     module = import_module(COMMANDS[name][0])
     if hasattr(module, "__path__"):
         module = import_module(".__main__", module.__name__)

@@ -9,7 +9,7 @@ from forage_ma import WorldConfig
 from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError
-from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.flags import Arguments, command, section_of
 from forage_ma.reference.foragers import ALL_REFERENCES
 from train.evaluation.episodes import LONGEST_TEST
 from train.evaluation.pairings import Pairing, check_fit, named_players, returns_of
@@ -28,6 +28,7 @@ from train.report.crossplay.cooperation import (
 from train.report.pages.publishing import print_table
 from train.report.progress.terminal import Countdown
 from train.runs.folder import RUNS, RunFolder, new_folder, writing
+from train.runs.plug_ins import Parser
 from train.runs.settings import RunOptions, default_eval_episodes
 
 TABLE = "crossplay.csv"

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.flags import Arguments, command, section_of
 from train import load_policy, score
 from train.evaluation.recording import record
 from train.evaluation.seating import add_seat_flags, player_of, seating_of, world_for
 from train.report.analysis.naming import counted, listed
 from train.report.progress.terminal import Countdown, print_results
 from train.runs.folder import RunFolder
+from train.runs.plug_ins import Parser
 from train.runs.settings import RunOptions
 
 

@@ -1,29 +1,41 @@
 """Training from Python."""
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from forage_ma.config_file import user_path
+from forage_ma.errors import ConfigError, quoted
 from forage_ma.scenarios import ScenarioLike
-from train.evaluation.policy import RunPolicy, load_policy
+from train.evaluation.policy import RunPolicy, load_policy, stored_policy
 from train.loop.run import Callback, Run
 from train.loop.starting import new_run_folder, settings_for
 from train.report.progress.callbacks import PictureCallback
-from train.runs.folder import RunFolder
+from train.runs.folder import RunError, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import rereadable, world_layer
 
 
 class FinishedRun:
-    """What `fit` gives."""
+    """What `fit` gives. It also stands for its folder, wherever a path is taken."""
 
-    def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
-        self.folder, self.summary = folder, summary
+    def __init__(
+        self, folder: Path, summary: dict[str, Any], algorithm: Algorithm | None = None
+    ) -> None:
+        self.folder, self.summary, self._algorithm = folder, summary, algorithm
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process finds the algorithm by its name."""
+        return {"folder": self.folder, "summary": self.summary, "_algorithm": None}
 
     @cached_property
     def metrics(self) -> dict[str, np.ndarray]:
@@ -31,7 +43,14 @@ class FinishedRun:
         return RunFolder(self.folder).metrics()
 
     @cached_property
+    def evaluations(self) -> dict[str, np.ndarray]:
+        """The columns of `evaluations.csv`, or none without `eval_points`."""
+        return RunFolder(self.folder).evaluations()
+
+    @cached_property
     def policy(self) -> RunPolicy:
+        if self._algorithm:  # Its name may since have gone to another algorithm.
+            return stored_policy(RunFolder(self.folder), self._algorithm)
         return load_policy(self.folder)
 
     def __repr__(self) -> str:
@@ -40,6 +59,14 @@ class FinishedRun:
             f"<{summary['label']} on {summary['scenario']}: return {scores['return']:,.1f}, "
             f"food {scores['food']:,.2f}, in {self.folder}>"
         )
+
+
+class _FunctionCallback(Callback):
+    def __init__(self, function: Callable[[dict[str, float]], object]) -> None:
+        self._function = function
+
+    def evaluated(self, run: Run, row: dict[str, float]) -> None:
+        self._function(row)
 
 
 def fit(
@@ -59,11 +86,18 @@ def fit(
     tuned: bool = True,
     device: str = "cpu",
     pictures: bool = True,
+    eval_points: int | None = None,
+    validation_episodes: int | None = None,
+    keep_policies: bool | None = None,
+    callback: Callable[[dict[str, float]], object] | None = None,
 ) -> FinishedRun:
     """Train and test one run, as the command of that algorithm does, but without printing.
 
     The keywords are the command's flags and have its defaults. `world`, `test_world` and
     `learner` hold the options. Without `out`, the run gets a new folder in `results/runs`.
+
+    `callback` is called with the row of each test during training. An exception from it stops
+    the run at a checkpoint, and reaches the caller.
     """
     found = ALGORITHMS.find(algorithm)
     given: dict[str, Any] = {
@@ -71,12 +105,55 @@ def fit(
         "episodes": episodes,
         "seed": seed,
         "eval_episodes": eval_episodes,
+        "eval_points": eval_points,
+        "validation_episodes": validation_episodes,
+        "keep_policies": keep_policies,
     }
     given |= {"init": init, "world": world, "test_world": test_world, "learner": learner}
     layers = [] if scenario is None else world_layer(scenario)
     layers.append(rereadable({name: value for name, value in given.items() if value is not None}))
-    folder = None if out is None else RunFolder(out)
-    run = Run(found, settings_for(found, layers, folder, resume, tuned), device, folder)
-    folder = folder or new_run_folder(run)
+    # The path is made whole, so that the run stays where it is if the working folder changes.
+    folder = None if out is None else RunFolder(user_path(out).absolute())
+    settings = settings_for(found, layers, folder, resume, tuned)
+    if callback is not None and not callable(callback):
+        raise ConfigError(f"callback must be a function of a row, not {quoted(callback)}")
+    if callback is not None and not settings.eval_points:
+        raise ConfigError("callback is called at each test during training: set eval_points")
+    run = Run(found, settings, device, folder)
+    folder = folder or RunFolder(new_run_folder(run).path.absolute())
     callbacks: list[Callback] = [PictureCallback()] if pictures else []
-    return FinishedRun(folder.path, run.complete(folder, resume, callbacks))
+    callbacks += [] if callback is None else [_FunctionCallback(callback)]
+    return FinishedRun(folder.path, run.complete(folder, resume, callbacks), found)
+
+
+def study(
+    *,
+    out: str | os.PathLike | None = None,
+    jobs: int | None = None,
+    resume: bool = False,
+    ray: str | None = None,
+    device: str = "cpu",
+    tensorboard: bool = False,
+    **config: Any,
+) -> Path:
+    """Train and compare learners, as `python -m train.compare` does. Gives the study's folder.
+
+    The other keywords are the keys of its config. Each of `learners` is a name, an `Algorithm`,
+    or a dict with either as its `algorithm`. If a run fails, the others finish and are reported
+    on, and then this raises.
+    """
+    from train.compare import Request, compare  # Only a study pays for these imports.
+    from train.sweeps.plan import config_of
+
+    given = config_of(config)
+    if not (given or resume):
+        raise ConfigError("a study needs settings, such as learners=[...] and scenario=...")
+    folder = None if out is None else user_path(out).absolute()
+    request = Request(given, folder, resume, jobs, ray, device, tensorboard)
+    folder, failures = compare(request, [Path(sys.argv[0]).name, *sys.argv[1:]])
+    if failures:
+        name, failure = next(iter(failures.items()))
+        raise RunError(
+            f"{len(failures)} of the runs in {folder} failed. The first is {name}: {failure}"
+        )
+    return folder.absolute()

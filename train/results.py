@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from pathlib import Path
 from typing import Any
 
+from forage_ma.config_file import user_path
 from train.report.analysis.records import find_runs
 from train.runs.folder import RunError, RunFolder
 
@@ -20,7 +20,7 @@ def load_results(folder: str | os.PathLike) -> list[dict[str, Any]]:
     A run that is unfinished or damaged is left out, with a warning.
     """
     rows = []
-    for path in find_runs([Path(folder)]):
+    for path in find_runs([user_path(folder)]):
         try:
             rows.append(_row(RunFolder(path)))
         except RunError as error:

@@ -8,10 +8,11 @@ import numpy as np
 
 import forage_ma
 from forage_ma.config_file import read_config, section
-from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.flags import Arguments, command, section_of
 from forage_ma.reference.exact import METHODS, Solution
 from forage_ma.scenarios import resolve
 from train.runs.folder import RUNS, new_folder, writing
+from train.runs.plug_ins import Parser
 from train.runs.settings import check_names, scenario_in
 
 _DEFAULT = "textbook"

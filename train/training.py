@@ -10,7 +10,7 @@ from pathlib import Path
 
 from forage_ma.config_file import section
 from forage_ma.errors import ConfigError
-from forage_ma.flags import Arguments, Parser, command, section_of
+from forage_ma.flags import Arguments, command, section_of
 from forage_ma.options import accepts, allowed
 from train.loop.run import Callback, Run
 from train.loop.signals import Interrupted, Signals
@@ -20,6 +20,7 @@ from train.report.progress.terminal import ProgressCallback, print_results
 from train.runs.folder import META, RUNS, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.migrations import FORMAT_1_KEYS
+from train.runs.plug_ins import Parser, plug_in_flags
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions, scenario_in
 from train.runs.worlds import WORLDS
@@ -120,7 +121,7 @@ def _train(algorithm: Algorithm, description: str | None, arguments: Arguments) 
             kept = {"--no-pictures": flags.no_pictures, "--tensorboard": flags.tensorboard}
             kept |= {"--live": flags.live, f"--device={flags.device}": flags.device != "cpu"}
             words = "--resume", "--out", str(out.path), *filter(kept.get, kept)
-            line = command_line(algorithm.name, *words)
+            line = command_line(algorithm.name, *words, *plug_in_flags(flags.plugin))
             print(f"\nInterrupted. The run is saved; continue it with:\n  {line}")
         return interruption.status
     print_results(summary["label"], summary)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from forage_ma.engine_api import Scene, Worlds, checked_count, is_meal
 from forage_ma.errors import ConfigError
-from forage_ma.flags import Arguments, Parser, command
+from forage_ma.flags import Arguments, command
 from forage_ma.limits import MAX_CYCLES
 from forage_ma.render.frames import Painter, save_gif
 from forage_ma.render.shading import short_number, value_range
@@ -24,6 +24,7 @@ from train import RunPolicy, load_policy
 from train.evaluation.episodes import episode_seed, play
 from train.evaluation.seating import Seating, add_seat_flags, player_of, seating_of
 from train.runs.folder import writing
+from train.runs.plug_ins import Parser
 
 _HELP = "space: pause   right: step   + -: speed   n: next   v: values   q: quit"
 _SLOWEST, _FASTEST = 0.25, 64

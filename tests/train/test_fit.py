@@ -47,11 +47,6 @@ def fit_own(out, learner=Idler, name="idler", **options):
     return train.fit(algorithm, "crowd", steps=400, out=out, **QUICK | options)
 
 
-@pytest.fixture(autouse=True)
-def forgotten_afterwards(monkeypatch):
-    monkeypatch.setattr(ALGORITHMS, "_known", dict(ALGORITHMS._known))
-
-
 def test_fit_is_the_command_and_its_results_go_into_pandas(tmp_path, capsys):
     options = {"world": {"n_agents": 3}, "learner": {"gamma": 0.5}, "steps": 20_000, "seed": 4}
     run = train.fit("qlearning", "famine", out=tmp_path / "fit", **options, **QUICK)
@@ -252,6 +247,8 @@ def test_an_init_that_does_not_fit_is_refused_before_anything_is_written(
 
 def test_init_from_a_budget_in_episodes_takes_the_defaults_for_steps(tmp_path):
     algorithm = ALGORITHMS["actor_critic"]
-    RunFolder(tmp_path).begin(algorithm.identity(), settings_of(algorithm.options, {"episodes": 2}))
+    RunFolder(tmp_path).begin(
+        {"algorithm": algorithm.name}, settings_of(algorithm.options, {"episodes": 2})
+    )
     settings = settings_for(algorithm, [{"init": tmp_path}], None, resume=False)
     assert settings.learner == settings_of(algorithm.options).learner

@@ -10,7 +10,7 @@ import numpy as np
 
 from forage_ma import Outcome, WorldConfig
 from forage_ma.actors import Lineup, needs_one_world
-from forage_ma.engine_api import Scene, Worlds, is_meal
+from forage_ma.engine_api import Scene, Worlds, is_meal, layout_of
 from forage_ma.seeds import EVALUATION, derived_seed
 from train.evaluation.measures import Episodes, measures
 from train.evaluation.policy import RunPolicy
@@ -19,7 +19,7 @@ from train.runs.scores import add_scores
 
 PLAYS = {"sampled": False, "greedy": True}
 LONGEST_TEST = 20_000  # steps, so that a world without a real time limit can be tested
-_SLOTS_AT_ONCE, _CELLS_AT_ONCE = 2**14, 2**26
+_SLOTS_AT_ONCE, _CELLS_AT_ONCE, _INPUTS_AT_ONCE = 2**14, 2**26, 2**26
 # The references' latest tests, which every run of a comparison would repeat.
 _remembered: dict[Any, dict[str, Any]] = {}
 _MOST_REMEMBERED = 64
@@ -65,7 +65,8 @@ def play(
 def worlds_at_once(seating: Seating, world: WorldConfig) -> int:
     if any(map(needs_one_world, {id(player): player for player in seating.players}.values())):
         return 1
-    return max(1, min(_SLOTS_AT_ONCE // world.n_agents, _CELLS_AT_ONCE // world.cells.size))
+    slots = min(_SLOTS_AT_ONCE, _INPUTS_AT_ONCE // layout_of(world).n_inputs)
+    return max(1, min(slots // world.n_agents, _CELLS_AT_ONCE // world.cells.size))
 
 
 def played(
@@ -109,14 +110,14 @@ def scores(
     """The measures of the scored foragers."""
     scripted = all(isinstance(player, str) for player in seating.players)
     key = (seating, world, episodes, seed, LONGEST_TEST) if scripted else None
-    if key in _remembered:
-        return copy.deepcopy(_remembered[key])
+    if remembered := _remembered.get(key):
+        return copy.deepcopy(remembered)
     found = measures(
         played(seating, world, episodes, greedy, seed, progress), world, seating.scored
     )
     if key:
-        if len(_remembered) == _MOST_REMEMBERED:
-            del _remembered[next(iter(_remembered))]
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()  # This is one step, so runs in other threads cannot disturb it.
         _remembered[key] = copy.deepcopy(found)
     return found
 

@@ -2,7 +2,9 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,12 +19,12 @@ from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.reference.transitions import lone_views
 from forage_ma.seeds import PLAY, derived_seed, fresh_seed
-from train.runs.folder import CONFIG, OTHERS, POLICY, RunError, RunFolder
+from train.runs.folder import CONFIG, EXTERNAL, OTHERS, POLICY, RunError, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.memoryless import MemorylessActor
-from train.runs.registry import ALGORITHMS, EXTERNAL, GROUP
+from train.runs.registry import ALGORITHMS, GROUP, HOW_TO_ADD, identity_of
 from train.runs.settings import Settings, completed
-from train.runs.state_dicts import StateDict
+from train.runs.state_dicts import StateDict, is_sound
 from train.runs.worlds import check_fit
 
 _CELLS_AT_ONCE = 16_384
@@ -38,7 +40,7 @@ class RunPolicy:
         arrays: StateDict,
         folder: RunFolder | None = None,
     ) -> None:
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        if not is_sound(arrays):
             raise ValueError("it holds numbers that are not finite")
         self.algorithm, self.sharing = algorithm.name, settings.sharing
         self.label = f"{self.algorithm} ({self.sharing})"
@@ -126,12 +128,12 @@ class RunPolicy:
         result = self._actor.step(self._memories[name], seen, everyone & first, greedy)
         actions = checked_actions(self._actor, result, everyone, len(self.world.moves))
         self._memories[name] = result[1]
-        return int(actions[0, self._number(name)])
+        return int(actions[0, self._number(name) % self._n_policies])
 
     def _number(self, name: str) -> int:
-        if self.sharing != "independent":
-            return 0
         number = str(name).removeprefix("forager_")
+        if self.sharing != "independent":  # A shared policy plays for anyone, by any name.
+            return int(number) if number.isdecimal() else 0
         if not number.isdecimal() or int(number) >= self._n_policies:
             raise ValueError(
                 f"this run has a policy each for forager_0 to forager_{self._n_policies - 1}, and "
@@ -196,22 +198,48 @@ def co_players_of(others: str | None, folder: RunFolder | None) -> Player | None
     return load_policy(source)
 
 
-def load_policy(run_dir: str | os.PathLike, seed: int = 0) -> RunPolicy:
-    """The policy of a finished run. `seed` starts the stream that `act` draws from."""
+def load_policy(
+    run_dir: str | os.PathLike, seed: int = 0, *, steps: int | None = None
+) -> RunPolicy:
+    """The policy of a finished run. `seed` starts the stream that `act` draws from.
+
+    With `steps` it is the latest that `keep_policies` stored by then, also in an unfinished run.
+    """
     folder = RunFolder(run_dir)
     name = folder.algorithm()
     if name == EXTERNAL:
         raise RunError(f"{folder.path} is a run of {quoted(name)}, and holds no policy to load")
     if name not in ALGORITHMS:
         raise RunError(
-            f"{folder.path} is a run of {quoted(name)}, which is not installed here: a package "
-            f"must name it among its entry points, in the group {GROUP}"
+            f"{folder.path} is a run of {quoted(name)}, which is not installed here. {HOW_TO_ADD}. "
+            f"In Python, make the variant first, or pass your Algorithm to train.algorithm. A "
+            f"package names its algorithms among its entry points, in the group {GROUP}"
         )
-    algorithm, stored = ALGORITHMS[name], folder.settings()
-    with folder.reading(CONFIG):
-        settings = completed(algorithm.options, stored)
-    arrays = folder.arrays(POLICY)
-    with folder.reading(POLICY):
-        policy = RunPolicy(algorithm, settings, arrays, folder)
+    if changes := folder.code_changes(identity_of(ALGORITHMS[name])):
+        warnings.warn(f"{changes}, so its policy may play differently", stacklevel=2)
+    policy = stored_policy(
+        folder, ALGORITHMS[name], POLICY if steps is None else _kept(folder, steps)
+    )
     policy.reseed(seed)
     return policy
+
+
+def stored_policy(folder: RunFolder, algorithm: Algorithm, file: str = POLICY) -> RunPolicy:
+    stored = folder.settings()
+    with folder.reading(CONFIG):
+        settings = completed(algorithm.options, stored)
+    arrays = folder.arrays(file)
+    with folder.reading(file):
+        return RunPolicy(algorithm, settings, arrays, folder)
+
+
+def _kept(folder: RunFolder, steps: Any) -> str:
+    if isinstance(steps, bool) or not (isinstance(steps, Real) and float(steps) >= 0):
+        raise ConfigError(f"steps must be a number from 0, not {quoted(steps)}")
+    files = [file for step, file in folder.kept_policies().items() if step <= float(steps)]
+    if not files:
+        raise RunError(
+            f"{folder.path} has kept no policy by step {steps:,}: that takes a run with "
+            "eval_points and keep_policies"
+        )
+    return files[-1]

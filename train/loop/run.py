@@ -3,7 +3,9 @@
 import math
 import time
 import tomllib
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -13,23 +15,29 @@ from threadpoolctl import threadpool_limits
 from forage_ma.errors import ConfigError, quoted
 from train.evaluation.policy import RunPolicy, co_players_of, load_policy
 from train.evaluation.scoring import run_scores
+from train.evaluation.validation import Validation
 from train.loop.signals import Interrupted, Signals
+from train.loop.threads import one_blas_thread
 from train.runs.folder import (
     CHECKPOINT,
     CONFIG,
+    EVALUATIONS,
     INIT,
     META,
+    POLICIES,
     POLICY,
     SUMMARY,
     RunError,
     RunFolder,
+    kept_policy,
     locked,
 )
-from train.runs.history import STRETCHES, History
+from train.runs.history import History, columns_of
 from train.runs.learner import Algorithm, Limit, Training
 from train.runs.migrations import upgraded_checkpoint, upgraded_config
-from train.runs.settings import Settings, completed, stored_settings
-from train.runs.state_dicts import StateDict, part_of, prefixed
+from train.runs.registry import fingerprint_of, identity_of
+from train.runs.settings import ITERATIONS, Settings, completed, stored_settings
+from train.runs.state_dicts import StateDict, is_sound, part_of, prefixed
 from train.runs.tuned import tuned_in
 
 _MOST_IDLE = 1_000  # calls of `advance` in a row without a step
@@ -42,7 +50,10 @@ class Callback:
         """Training is about to start or to go on."""
 
     def advance(self, run: "Run", new_row: bool) -> None:
-        """A stretch is done."""
+        """An iteration is done, or a part of one."""
+
+    def evaluated(self, run: "Run", row: dict[str, float]) -> None:
+        """A test during training has given this row of `evaluations.csv`."""
 
     def end(self) -> None:
         """Training has stopped, for whatever reason."""
@@ -54,16 +65,25 @@ class Callback:
         """The policy is saved and tested, and only the summary is left to write."""
 
 
+def check_code(folder: RunFolder, identity: Mapping[str, Any]) -> None:
+    """Refuse what other code has trained. A run that has saved nothing yet may start afresh."""
+    if folder.has(CHECKPOINT) or folder.has(SUMMARY):
+        changes = folder.code_changes(identity)
+        if changes and folder.algorithm() == identity["algorithm"]:
+            raise RunError(f"{changes}. Choose another --out, or remove that folder")
+
+
 def check_folder(folder: RunFolder, algorithm: Algorithm, settings: Settings, resume: bool) -> None:
     """Refuse a folder that this run would overwrite, or that holds a different run."""
     contents = folder.contents()
-    if not contents:
+    if not contents or (resume and folder.is_free()):
         return
     if not resume:
         advice = "add --resume to continue it" if META in contents else "choose another --out"
         raise RunError(f"{folder.path} is not empty, and a run is never overwritten: {advice}")
-    if contents == {CONFIG} and (folder.path / CONFIG).read_bytes() == settings.toml().encode():
-        return  # Stopped between its first two files.
+    only_config = CONFIG in contents and META not in contents and folder.is_free(but=CONFIG)
+    if only_config and (folder.path / CONFIG).read_bytes() == settings.toml().encode():
+        return  # It was stopped between its first two files.
     if folder.algorithm() != algorithm.name:
         raise RunError(
             f"{folder.path} holds a run of {folder.algorithm()}, not of {algorithm.name}"
@@ -76,7 +96,10 @@ def check_folder(folder: RunFolder, algorithm: Algorithm, settings: Settings, re
 
 
 class Run:
-    """`folder` is where it may have begun, and then holds its copies of other runs."""
+    """`folder` is where it may have begun, and then holds its copies of other runs.
+
+    A study's worker is told the algorithm's `identity`, as the process that planned the run saw it.
+    """
 
     def __init__(
         self,
@@ -84,7 +107,9 @@ class Run:
         settings: Settings,
         device: str = "cpu",
         folder: RunFolder | None = None,
+        identity: dict[str, Any] | None = None,
     ) -> None:
+        self._identity, self._validation = identity or identity_of(algorithm), Validation(settings)
         self.algorithm, self.settings, self.device = algorithm, settings, device
         self.label = f"{algorithm.name} ({settings.sharing}){', pretrained' * bool(settings.init)}"
         self.history, self._begun, self._idle = History(), folder, 0
@@ -95,8 +120,7 @@ class Run:
         if isinstance(others, RunPolicy) and settings.test_world:
             others.check_fit(settings.test_world, settings.test_world.n_agents)
         self.training = Training(settings, options, device, algorithm.keep_final_state, others)
-        # One thread for matrix products, so that results do not depend on the number of cores.
-        with threadpool_limits(1):
+        with one_blas_thread(), threadpool_limits(1, "openmp"):
             self.learner = algorithm.learner(self.training)
         if settings.init:
             self._start_from(
@@ -115,7 +139,7 @@ class Run:
                 d for d in source.settings().differences(settings) if d.startswith("learner")
             ]
             hint = f" ({'; '.join(changed)})" if changed and type(error) is not ConfigError else ""
-            raise ConfigError(f"init does not fit: {source.path}: {error}{hint}") from None
+            raise ConfigError(f"init does not fit: {source.path}: {error}{hint}") from error
 
     def policy(self) -> RunPolicy:
         """The policy as it is now."""
@@ -123,7 +147,7 @@ class Run:
 
     def _policy_arrays(self) -> dict[str, np.ndarray]:
         arrays = _numbers("policy_arrays", self.learner.policy_arrays())
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        if not is_sound(arrays):
             raise self._diverged("policy")
         return arrays
 
@@ -142,14 +166,18 @@ class Run:
     ) -> dict[str, Any]:
         """Train to the end of the budget, from the folder's checkpoint if it has one."""
         self.folder = self._begun = folder
-        with locked(folder.path), threadpool_limits(1, "blas"), Signals().caught() as signals:
+        with locked(folder.path), one_blas_thread(), self._excused(), Signals().caught() as signals:
+            check_code(folder, self._identity)
             check_folder(folder, self.algorithm, self.settings, resume)
             if folder.has(SUMMARY):
                 return folder.summary()
             if folder.has(CHECKPOINT):
                 self._restore()
-            elif not folder.has(META):
-                folder.begin(self.algorithm.identity(), self.settings, self.device)
+            else:
+                folder.begin(self._identity, self.settings, self.device)
+            tested = {row["steps"] for row in self.history.evaluations}
+            for steps in folder.kept_policies().keys() - tested:  # from after the checkpoint
+                (folder.path / kept_policy(steps)).unlink()
             folder.borrow(self.settings)
             try:
                 signals.deferred = True
@@ -164,20 +192,33 @@ class Run:
                 raise Interrupted(signals.received)
             return self._finish(callbacks)
 
+    @contextmanager
+    def _excused(self) -> Iterator[None]:
+        """What the user's code does to its own variables in a run is no edit."""
+        try:
+            yield
+        finally:
+            fingerprint_of(self.algorithm).excuse(self._identity.get("code", {}))
+
     def _train(self, signals: Signals, callbacks: Sequence[Callback], interval: float) -> None:
         learner, history = self.learner, self.history
         saved = logged = time.perf_counter()
-        while history.stretch < STRETCHES and not signals.received:
-            until = Limit(
-                *(
-                    -(-total * (history.stretch + 1) // STRETCHES)
-                    for total in learner.training.budget
-                )
-            )
+        points = self.settings.eval_points or 0
+        if points and not history.evaluations:
+            self._evaluate(callbacks)
+        while history.iteration < ITERATIONS and not signals.received:
+            done, is_first = history.iteration, not learner.steps
+            budget = learner.training.budget
+            until = Limit(*(-(-total * (done + 1) // ITERATIONS) for total in budget))
             started = time.perf_counter()
             metrics = self._advance(until)
             history.seconds += time.perf_counter() - started
             new_row = history.note(learner, metrics)
+            if is_first and learner.steps:
+                self._check_early()
+            # Tests fall between iterations, so that `advance` gets the same limits without them.
+            if history.iteration * points // ITERATIONS > done * points // ITERATIONS:
+                self._evaluate(callbacks)
             try:
                 for callback in callbacks:
                     callback.advance(self, new_row)
@@ -191,6 +232,26 @@ class Run:
                 self.folder.write_metrics(history.columns())
                 logged = started
         self.save()
+
+    def _check_early(self) -> None:
+        """Fail now, and not after all the training, if the run could not be saved or played."""
+        self.state_dict()
+        self.policy()
+
+    def _evaluate(self, callbacks: Sequence[Callback]) -> None:
+        history, steps = self.history, self.learner.steps
+        row = {"steps": steps, "seconds": history.seconds} | self._validation.scores(self.policy())
+        history.evaluations.append(row)
+        if self.settings.keep_policies:
+            (self.folder.path / POLICIES).mkdir(exist_ok=True)
+            self.folder.write_arrays(kept_policy(steps), self._policy_arrays())
+        self.folder.write_metrics(columns_of(history.evaluations), EVALUATIONS)
+        try:
+            for callback in callbacks:
+                callback.evaluated(self, dict(row))
+        except BaseException:
+            self.save()
+            raise
 
     def _advance(self, until: Limit) -> dict[str, float]:
         learner, before = self.learner, self.learner.steps
@@ -269,10 +330,21 @@ class Run:
                 "success_rate": totals.lives_fed / totals.lives if totals.lives else None,
             },
         } | run_scores(self.policy(), settings, progress)
+        notes = []
+        if len(self.history.evaluations) <= (settings.eval_points or -1):
+            notes.append(
+                f"the run has only {len(self.history.evaluations)} tests during training, because "
+                "one update of its learner passes several eval_points of so small a budget"
+            )
         for callback in callbacks:
-            callback.finish(self)
-        # Last, because a summary is what marks a run as finished.
+            try:
+                callback.finish(self)
+            except Exception as error:  # No picture is worth a run's summary.
+                notes.append(f"the run's pictures failed: {type(error).__name__}: {error}")
+        # This comes last, because a summary is what marks a run as finished.
         self.folder.write_json(SUMMARY, summary)
+        for note in notes:
+            warnings.warn(note, stacklevel=1)
         return summary
 
 
@@ -282,6 +354,6 @@ def _numbers(method: str, given: Any) -> dict[str, np.ndarray]:
         raise RunError(f"{method} must give a dict of arrays, not {quoted(given)}")
     arrays = {name: np.asarray(value) for name, value in given.items()}
     for name, array in arrays.items():
-        if array.dtype.hasobject or name in ("file", "allow_pickle"):
+        if array.dtype.hasobject or not isinstance(name, str) or name in ("file", "allow_pickle"):
             raise RunError(f"{method} cannot save {name!r}: it takes named arrays of numbers")
     return arrays

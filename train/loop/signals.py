@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, held back while a learner is in the middle of a stretch."""
+"""Ctrl-C and SIGTERM, held back while a learner is in the middle of an iteration."""
 
 import signal
 import threading
@@ -34,4 +34,4 @@ class Signals:
             yield self
         finally:
             for number, handler in before.items():
-                signal.signal(number, handler)
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)

@@ -6,7 +6,7 @@ from typing import Any
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from forage_ma.scenarios import senses_for
-from train.loop.run import Run, check_folder
+from train.loop.run import Run, check_code, check_folder
 from train.runs.folder import (
     CONFIG,
     INIT,
@@ -21,6 +21,7 @@ from train.runs.folder import (
 from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
 from train.runs.migrations import upgraded_config
+from train.runs.registry import identity_of
 from train.runs.settings import (
     Layer,
     RunOptions,
@@ -93,9 +94,10 @@ def settings_for(
 def _begun(algorithm: Algorithm, folder: RunFolder | None, has_settings: bool) -> list[Layer]:
     if folder is None:
         raise ConfigError("--resume needs --out, the folder of the run to continue")
-    if folder.has(META) or folder.contents() - {CONFIG}:
+    if not folder.is_free(but=CONFIG):
+        check_code(folder, identity_of(algorithm))
         return [folder.settings().table()] if folder.algorithm() == algorithm.name else []
-    if folder.contents():
+    if folder.has(CONFIG):
         return [read_config(folder.path / CONFIG)]
     if not has_settings:  # With settings, a job script may say --resume even on its first start.
         raise RunError(f"there is no run to resume in {folder.path}: start it without --resume")

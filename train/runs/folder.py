@@ -5,14 +5,18 @@ else's run executes nothing.
 """
 
 import csv
+import errno
 import io
 import json
 import os
 import platform
+import re
 import sys
 import time
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatch
 from importlib import metadata
 from itertools import count
 from pathlib import Path
@@ -35,7 +39,12 @@ POLICY, CHECKPOINT = "policy.npz", "checkpoint.npz"
 EVALUATIONS, POLICIES = "evaluations.csv", "policies"  # from the tests during training
 EXTERNAL = "external"  # what `save_run` writes as its algorithm
 INIT, OTHERS = "init", "others"  # folders with a copy of another run's policy
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
+_OWN_NAMES = (
+    *(CONFIG, META, METRICS, SUMMARY, EVALUATIONS, POLICIES, INIT, OTHERS),
+    *("*.npz", "*.png", "*.gif", "model*.zip", "rules.txt", "tensorboard"),
+)
 _PACKAGES = ("numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "torch")
 
 
@@ -73,6 +82,10 @@ def borrowed(settings: Settings) -> dict[str, str]:
     """The paths of the other runs that a run uses, by their role."""
     named = {INIT: settings.init, OTHERS: settings.others}
     return {role: name for role, name in named.items() if name and not reference_name(name)}
+
+
+def kept_policy(steps: int) -> str:
+    return f"{POLICIES}/step-{steps}.npz"
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -116,14 +129,22 @@ def writing(path: Path, replace: bool = True) -> Iterator[IO[bytes]]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the only process that writes to `folder`. The system frees the lock if this one dies."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise RunError(f"{folder} is in use: another process is writing to it") from None
-    except OSError as error:
-        raise RunError(f"cannot write to {folder}: {error.strerror or error}") from None
-    with lock:
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(folder / _LOCK).acquire(timeout=0))
+        except filelock.Timeout:
+            # Where `flock` is missing, filelock makes the file itself the lock, which outlives us.
+            raise RunError(
+                f"{folder} is in use: another process is writing to it. If that one was killed on "
+                f"a file system without locks, delete {folder / _LOCK}"
+            ) from None
+        except (OSError, NotImplementedError) as error:
+            if getattr(error, "errno", errno.ENOSYS) not in _NO_LOCKS:
+                reason = getattr(error, "strerror", None) or error
+                raise RunError(f"cannot write to {folder}: {reason}") from None
+            message = "this file system has no locks, so never start two processes on one folder"
+            warnings.warn(message, stacklevel=1)
         yield
 
 
@@ -138,6 +159,13 @@ class RunFolder:
         """The names in the folder, apart from the lock and unfinished writes."""
         names = {entry.name for entry in self.path.iterdir()} if self.path.is_dir() else set()
         return {name for name in names if name != _LOCK and not name.endswith(_UNFINISHED)}
+
+    def is_free(self, but: str = "") -> bool:
+        """Whether it holds only strays, such as a scheduler's log, and no run or part of one."""
+        names = self.contents() - {but}
+        if any(fnmatch(name, pattern) for name in names for pattern in _OWN_NAMES):
+            return False
+        return not (names and any(self.path.rglob(META)))
 
     def writing(self, name: str) -> Any:
         return writing(self.path / name)
@@ -164,7 +192,7 @@ class RunFolder:
     def begin(
         self, identity: dict[str, Any], settings: Settings, device: str | None = None
     ) -> None:
-        """Write a run's first two files. `identity` is what `Algorithm.identity` gives."""
+        """Write a run's first two files. `identity` is what `identity_of` gives."""
         versions = {name: metadata.version(name) for name in _PACKAGES}
         own = {"forage_ma": forage_ma.__version__, "python": platform.python_version()}
         main = getattr(sys.modules["__main__"].__spec__, "name", None)
@@ -207,7 +235,7 @@ class RunFolder:
         except Exception as error:  # NumPy and zipfile raise a dozen kinds on a damaged file.
             cause = "a field is missing or wrong" if isinstance(error, ValidationError) else error
             cause = f"{error} is missing" if isinstance(error, KeyError) else cause
-            raise RunError(f"the run folder {self.path} is damaged: {name}: {cause}") from None
+            raise RunError(f"the run folder {self.path} is damaged: {name}: {cause}") from error
 
     def algorithm(self) -> str:
         return str(self.meta()["algorithm"])
@@ -226,6 +254,25 @@ class RunFolder:
                     f"format {FORMAT} that this version reads: upgrade forage-ma"
                 )
             return {"algorithm": meta["algorithm"], **meta}
+
+    def code_changes(self, identity: Mapping[str, Any]) -> str:
+        """In words, what the user has edited since this run began. Empty if nothing, or unknown."""
+        meta, now = self.meta(), identity.get("code")
+        if not isinstance(then := meta.get("code"), dict) or now is None:
+            return ""
+        names = [name for name in now | then if now.get(name) != then.get(name)]
+        names += ["its parent"] * (meta.get("variant_of") != identity.get("variant_of"))
+        listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
+        changed = f"the code of {identity['algorithm']} has changed since {self.path} was trained"
+        return f"{changed} ({listed})" if names else ""
+
+    def kept_policies(self) -> dict[int, str]:
+        """The files of the policies from the tests during training, by their steps."""
+        names = (path.name for path in (self.path / POLICIES).glob("step-*.npz"))
+        steps = (
+            int(found[1]) for name in names if (found := re.fullmatch(r"step-(\d+).npz", name))
+        )
+        return {step: kept_policy(step) for step in sorted(steps)}
 
     def settings(self) -> Settings:
         meta = self.meta()

@@ -1,18 +1,17 @@
-"""The rows of `metrics.csv`."""
+"""The rows of `metrics.csv` and of `evaluations.csv`."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from forage_ma.errors import ConfigError, quoted
 from train.runs.learner import Learner
+from train.runs.settings import ITERATIONS
 from train.runs.state_dicts import StateDict, part_of, prefixed
 
-# The budget is cut into this many stretches, and each in which an episode ended gives a row.
-STRETCHES = 200
 _MEANS = "return", "food", "episode_steps", "success_rate"  # in the order of the batch's sums
 
 
@@ -23,15 +22,20 @@ def column_name(name: object) -> str:
     return name
 
 
-def _columns(rows: list[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: np.array([row.get(name) for row in rows], np.float64) for name in names}
+
+
+def _rows(columns: StateDict) -> list[dict[str, float]]:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def given_columns(metrics: Any, steps: int, seconds: float) -> dict[str, np.ndarray]:
     """The metrics of a user's own loop. Without `seconds`, each step took equally long."""
     try:
-        table = dict(metrics) if hasattr(metrics, "keys") else _columns(list(metrics))
+        table = dict(metrics) if hasattr(metrics, "keys") else columns_of(list(metrics))
         values = np.array(list(table.values()), np.float64).reshape(len(table), -1)
     except (TypeError, ValueError, AttributeError):
         raise ConfigError(
@@ -46,19 +50,21 @@ def given_columns(metrics: Any, steps: int, seconds: float) -> dict[str, np.ndar
 class History:
     def __init__(self) -> None:
         self.rows: list[dict[str, float]] = []
+        self.evaluations: list[dict[str, float]] = []
         self.seconds = 0.0  # spent training, over all the run's processes
-        self.stretch = 0  # the number of stretches passed
+        self.iteration = 0  # the number of iterations passed
         self._sums = np.zeros(len(_MEANS) + 1)  # at the last row; the last is the number of lives
 
     def note(self, learner: Learner, own_metrics: Mapping[str, float]) -> bool:
-        """Add a row if one is due."""
+        """Add a row if an iteration is over in which an episode ended, or the last."""
         budget, totals = learner.training.budget, learner.batch.totals()
         spent = max(
-            totals.steps * STRETCHES // budget.steps, totals.episodes * STRETCHES // budget.episodes
+            totals.steps * ITERATIONS // budget.steps,
+            totals.episodes * ITERATIONS // budget.episodes,
         )
-        if spent == self.stretch:
+        if spent == self.iteration:
             return False
-        self.stretch = spent
+        self.iteration = spent
         sums = np.array(
             [
                 totals.life_return,
@@ -69,7 +75,7 @@ class History:
             ]
         )
         (*fresh, lives), self._sums = sums - self._sums, sums
-        if not lives and spent < STRETCHES:
+        if not lives and spent < ITERATIONS:
             return False
         means = {
             name: total / lives if lives else math.nan
@@ -86,16 +92,21 @@ class History:
         return True
 
     def columns(self) -> dict[str, np.ndarray]:
-        return _columns(list(self.rows))
+        return columns_of(self.rows)
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        clock = {"seconds": self.seconds, "stretch": self.stretch, "sums": self._sums}
+        # Checkpoints have an older word for an iteration.
+        clock = {"seconds": self.seconds, "stretch": self.iteration, "sums": self._sums}
         arrays = {name: np.array(value) for name, value in clock.items()}
-        return prefixed("history", arrays) | prefixed("metrics", self.columns())
+        return (
+            prefixed("history", arrays)
+            | prefixed("metrics", self.columns())
+            | prefixed("evaluations", columns_of(self.evaluations))
+        )
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        clock, columns = part_of(state_dict, "history"), part_of(state_dict, "metrics")
-        self.seconds, self.stretch = float(clock["seconds"]), int(clock["stretch"])
+        clock = part_of(state_dict, "history")
+        self.seconds, self.iteration = float(clock["seconds"]), int(clock["stretch"])
         self._sums[:] = clock["sums"]
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        self.rows = [dict(zip(columns, row, strict=True)) for row in rows]
+        self.rows = _rows(part_of(state_dict, "metrics"))
+        self.evaluations = _rows(part_of(state_dict, "evaluations"))

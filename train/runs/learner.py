@@ -24,6 +24,8 @@ from train.runs.state_dicts import (
 )
 
 NEVER = 2**62
+# The latest algorithm of each name that this process has made or was given.
+OWN_ALGORITHMS: dict[str, "Algorithm"] = {}
 
 
 class Limit(NamedTuple):
@@ -185,7 +187,7 @@ class Algorithm(NamedTuple):
         learner: Callable[[Training], Learner] | None = None,
         options: type[LearnerOptions] | Mapping[str, Any] | None = None,
     ) -> "Algorithm":
-        """This algorithm under another name, with its tuned options.
+        """This algorithm with its tuned options, under a new name that this process then knows.
 
         `options` is a subclass of `self.options`, or a dict of new defaults. A default that a
         variant sets itself beats a tuned value.
@@ -205,14 +207,9 @@ class Algorithm(NamedTuple):
             name=name, options=options or self.options, learner=learner or self.learner, parent=self
         )
         if isinstance(learner, type) and issubclass(learner, Learner):
-            return learner.adapt(variant)
+            variant = learner.adapt(variant)
+        OWN_ALGORITHMS[name] = variant
         return variant
-
-    def identity(self) -> dict[str, str]:
-        """What a run's `meta.json` says of its algorithm."""
-        return {"algorithm": self.name} | (
-            {"variant_of": self.original.name} if self.parent else {}
-        )
 
     def own_defaults(self) -> dict[str, Any]:
         """The defaults that a variant has set for the options of its original."""

@@ -1,4 +1,4 @@
-"""Algorithms by name: ours, those of installed packages, and those that `fit` was given.
+"""Algorithms by name: ours, those of installed packages, and those that this process has made.
 
 Each is imported when it is first used, and only from these tables: never from a name in a run.
 """
@@ -6,10 +6,12 @@ Each is imported when it is first used, and only from these tables: never from a
 import re
 from collections.abc import Iterator, Mapping
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from forage_ma.errors import ConfigError, ForageError, quoted, unknown
+from train.runs.fingerprint import Fingerprint
 from train.runs.folder import EXTERNAL
-from train.runs.learner import Algorithm
+from train.runs.learner import OWN_ALGORITHMS, Algorithm
 from train.runs.settings import LearnerOptions
 
 GROUP = "forage_ma.algorithms"
@@ -25,6 +27,7 @@ BUILT_IN = {
     "vdn": "train.learners.dqn.algorithms:VDN",
     "qmix": "train.learners.dqn.algorithms:QMIX",
 }
+HOW_TO_ADD = "A command knows your own algorithms if you add --plugin FILE.py"
 
 
 def _checked(algorithm: object) -> Algorithm:
@@ -55,11 +58,20 @@ def _loaded(entry: EntryPoint) -> Algorithm:
 
 class _Algorithms(Mapping[str, Algorithm]):
     def __init__(self) -> None:
-        self._known: dict[str, Algorithm] = {}
+        self._known: dict[str, Algorithm] = {}  # the installed ones that have been imported
+
+    def installed(self) -> list[str]:
+        """The names of ours, and of those that packages have."""
+        return [*BUILT_IN, *sorted(entry_points(group=GROUP).names)]
+
+    def is_installed(self, algorithm: Algorithm) -> bool:
+        return self._known.get(str(algorithm.name)) is algorithm
 
     def __getitem__(self, name: str) -> Algorithm:
+        ours = name in BUILT_IN
+        if name in OWN_ALGORITHMS and not ours:
+            return OWN_ALGORITHMS[name]
         if name not in self._known:
-            ours = name in BUILT_IN
             entry = (
                 EntryPoint(name, BUILT_IN[name], GROUP) if ours else entry_points(group=GROUP)[name]
             )
@@ -70,9 +82,7 @@ class _Algorithms(Mapping[str, Algorithm]):
         return name in BUILT_IN or name in list(self)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(
-            dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=GROUP).names), *self._known])
-        )
+        return iter(dict.fromkeys([*self.installed(), *OWN_ALGORITHMS]))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -84,18 +94,38 @@ class _Algorithms(Mapping[str, Algorithm]):
             for spelling in name, name.replace("-", "_"):
                 if spelling in self:
                     return self[spelling]
-            raise unknown("algorithm", typed, self)
+            raise ConfigError(f"{unknown('algorithm', typed, self)}. {HOW_TO_ADD}")
         algorithm = _checked(typed)
         name = algorithm.name
         if name == EXTERNAL or (name in BUILT_IN and self[name] != algorithm):
             raise ConfigError(f"the name {name!r} is taken: give the algorithm another")
-        self._known[name] = algorithm
+        OWN_ALGORITHMS[name] = algorithm
         return algorithm
 
 
 ALGORITHMS = _Algorithms()
 
 
-def algorithm(name: str) -> Algorithm:
-    """The algorithm of this name: one of ours, or one that is installed or was given to `fit`."""
+def fingerprint_of(algorithm: Algorithm) -> Fingerprint:
+    """That of the user's code in an algorithm. What a variant has from one of ours is left out."""
+    original = algorithm.original
+    ours = original._asdict() if original.name in BUILT_IN else {}
+    parts = {part: getattr(algorithm, part) for part in ("learner", "options", "actor")}
+    return Fingerprint({name: part for name, part in parts.items() if part is not ours.get(name)})
+
+
+def identity_of(algorithm: Algorithm) -> dict[str, Any]:
+    """What a run's `meta.json` says of its algorithm."""
+    identity: dict[str, Any] = {"algorithm": algorithm.name}
+    if algorithm.name not in BUILT_IN:
+        identity |= {"variant_of": algorithm.original.name} if algorithm.parent else {}
+        identity["code"] = fingerprint_of(algorithm).parts()
+    return identity
+
+
+def algorithm(name: str | Algorithm) -> Algorithm:
+    """The algorithm of this name: ours, an installed one, or one that this process has made.
+
+    An `Algorithm` that is given whole is known by its name from then on.
+    """
     return ALGORITHMS.find(name)

@@ -25,6 +25,11 @@ def prefixed(part: str, state_dict: StateDict) -> dict[str, np.ndarray]:
     return {f"{part}.{name}": array for name, array in state_dict.items()}
 
 
+def is_sound(arrays: StateDict) -> bool:
+    """Whether there is no NaN and no +inf. A mask may hold -inf, and an array may hold text."""
+    return all((array < np.inf).all() for array in arrays.values() if array.dtype.kind == "f")
+
+
 def copy_into(arrays: StateDict, saved: StateDict) -> None:
     check_shapes(arrays, saved)
     for name, array in arrays.items():
@@ -46,7 +51,7 @@ def flattened(name: str, state: Any) -> dict[str, np.ndarray]:
     if isinstance(state, np.ndarray | np.generic | int | float):
         return {name: np.asarray(state)}
     if state is None:
-        return {}
+        return {name: np.array("None")}
     raise ConfigError(
         f"{name} holds a {type(state).__name__}, but only arrays, numbers and NumPy's generators "
         "can be saved"
@@ -55,6 +60,12 @@ def flattened(name: str, state: Any) -> dict[str, np.ndarray]:
 
 def unflattened(name: str, like: Any, saved: StateDict) -> Any:
     """What `flattened` saved of a state like this one. Generators are set in place."""
+    if name in saved and saved[name].dtype.kind == "U" and saved[name].tolist() == "None":
+        return None
+    if like is None:  # A part of an actor's state may be None until its first step.
+        if part_of(saved, name):
+            raise ValueError(f"{name} holds several arrays, so it cannot start as None")
+        return saved[name].copy() if name in saved else None
     if isinstance(like, dict | tuple | list):
         parts = {key: unflattened(f"{name}.{key}", child, saved) for key, child in _children(like)}
         make = getattr(like, "_make", type(like))
@@ -66,4 +77,4 @@ def unflattened(name: str, like: Any, saved: StateDict) -> Any:
         if saved[name].shape != like.shape:
             raise ValueError(f"its array {name!r} is of another shape")
         return saved[name].copy()
-    return None if like is None else saved[name].item()
+    return saved[name].item()

@@ -32,7 +32,6 @@ from train.runs.folder import (
     borrowed,
     locked,
 )
-from train.runs.registry import ALGORITHMS
 from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
 
@@ -173,7 +172,7 @@ def _prepared(job: Job, context: SweepContext) -> RunFolder:
     if borrowed(job.settings):
         with locked(folder.path):
             if not folder.has(META):
-                folder.begin(ALGORITHMS[job.algorithm].identity(), job.settings, context.device)
+                folder.begin(context.identity(job), job.settings, context.device)
             folder.borrow(job.settings)
     return folder
 

@@ -1,17 +1,42 @@
 """One run of a comparison, in whichever process it lands."""
 
+import pickle
+import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forage_ma.errors import ForageError, MapWarning
 from train.loop.run import Callback, Run
 from train.loop.signals import Interrupted, Signals
 from train.report.progress.callbacks import PictureCallback, TensorBoardCallback
-from train.runs.folder import META, RunFolder
-from train.runs.registry import ALGORITHMS
+from train.runs.folder import META, RunFolder, borrowed
+from train.runs.plug_ins import packed
+from train.runs.registry import ALGORITHMS, BUILT_IN, identity_of
 from train.sweeps.plan import Job
+
+
+class PlugIn(NamedTuple):
+    """An algorithm that is not ours, as the process that plans a study has it."""
+
+    identity: dict[str, Any]
+    pickled: bytes | None  # for workers in other processes
+
+
+def plug_ins_of(jobs: list[Job], elsewhere: bool) -> dict[str, PlugIn]:
+    """Those that the jobs train or play with. `elsewhere` says that other processes need them."""
+    sources = {RunFolder(path).path for job in jobs for path in borrowed(job.settings).values()}
+    names = {job.algorithm for job in jobs}
+    names |= {RunFolder(path).algorithm() for path in sources if (path / META).exists()}
+    algorithms = [ALGORITHMS[name] for name in sorted(names - {*BUILT_IN}) if name in ALGORITHMS]
+    return {
+        each.name: PlugIn(
+            identity_of(each),
+            packed(each) if elsewhere and not ALGORITHMS.is_installed(each) else None,
+        )
+        for each in algorithms
+    }
 
 
 class SweepContext(NamedTuple):
@@ -22,6 +47,11 @@ class SweepContext(NamedTuple):
     checkpoint_seconds: float
     device: str = "cpu"
     tensorboard: bool = False
+    plug_ins: Mapping[str, PlugIn] = {}
+
+    def identity(self, job: Job) -> dict[str, Any]:
+        plug_in = self.plug_ins.get(job.algorithm)
+        return plug_in.identity if plug_in else {"algorithm": job.algorithm}
 
 
 class JobResult(NamedTuple):
@@ -59,8 +89,10 @@ def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -
         with signals.caught(), warnings.catch_warnings():
             callbacks += [TensorBoardCallback()] if context.tensorboard else []
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
-            folder = RunFolder(context.runs / job.name)
-            run = Run(ALGORITHMS[job.algorithm], job.settings, context.device, folder)
+            for pickled in filter(None, (each.pickled for each in context.plug_ins.values())):
+                ALGORITHMS.find(pickle.loads(pickled))
+            folder, algorithm = RunFolder(context.runs / job.name), ALGORITHMS[job.algorithm]
+            run = Run(algorithm, job.settings, context.device, folder, context.identity(job))
             run.complete(folder, True, callbacks, context.checkpoint_seconds)
     except _Paused:
         return JobResult(job)
@@ -69,5 +101,7 @@ def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -
     except Exception as error:  # Whatever ends one run, the others go on.
         if signals.received:  # An import that is interrupted may raise anything.
             return JobResult(job, interruption=Interrupted(signals.received))
-        return JobResult(job, failure=str(error) if isinstance(error, ForageError) else repr(error))
+        if isinstance(error, ForageError):
+            return JobResult(job, failure=str(error))
+        return JobResult(job, failure=f"{error!r}\n{traceback.format_exc().rstrip()}")
     return JobResult(job, finished=True)

@@ -1,21 +1,25 @@
 """From a comparison's config to its runs, each with its settings checked and a place of its own."""
 
 import math
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
-from forage_ma.config_file import section
+from forage_ma.config_file import section, user_path
 from forage_ma.errors import ConfigError, quoted, unknown
+from forage_ma.limits import MAX_FORAGERS
 from forage_ma.maps.pools import SOURCES
-from forage_ma.options import Options, accepts
+from forage_ma.options import NONE, Options, accepts
 from forage_ma.scenarios import WorldOptions
 from train.report.analysis.naming import MapNames, distinctions, file_name
 from train.runs.layers import layered_settings
+from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import (
     DEFAULT_SCENARIO,
@@ -28,11 +32,12 @@ from train.runs.settings import (
 from train.runs.worlds import WORLDS
 
 MAX_RUNS = 10_000
+TEST_SETTINGS = "eval_episodes", "eval_points", "validation_episodes", "keep_policies"
 _DEFAULTS: dict[str, Any] = {
     "scenarios": DEFAULT_SCENARIO,
     "seeds": 10,
     "steps": DEFAULT_STEPS,
-    "eval_episodes": None,
+    **dict.fromkeys(TEST_SETTINGS),
     "pictures": True,
     "tuned": True,
     "world": None,
@@ -84,6 +89,31 @@ def merged(*layers: dict[str, Any]) -> dict[str, Any]:
     return config | {part: table for part, table in worlds.items() if table or part == "world"}
 
 
+def config_of(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `train.study`, as a config file would hold them."""
+    named: dict[str, Algorithm] = {}
+
+    def plain(value: Any, key: str) -> Any:
+        if isinstance(value, Algorithm):
+            if named.setdefault(ALGORITHMS.find(value).name, value) != value:
+                raise ConfigError(f"the name {value.name!r} is taken by two different algorithms")
+            return value.name
+        if isinstance(value, Mapping):
+            # A learner's None may be a value. Elsewhere it asks for the default, as in `fit`.
+            given = [name for name in value if value[name] is not None or key == "learners"]
+            return {name: plain(value[name], key if key == "learners" else name) for name in given}
+        if isinstance(value, os.PathLike):
+            return str(user_path(value).absolute())
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, Sequence | Iterator) and not isinstance(value, str | bytes):
+            # No list may be longer than this, so a huge range is refused before it is built.
+            return [plain(item, key) for item in islice(value, MAX_FORAGERS + 1)]
+        return NONE if value is None else value
+
+    return dict(plain(keywords, ""))
+
+
 def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
     return _DEFAULTS | merged(config)
 
@@ -100,7 +130,7 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     )
     if total > MAX_RUNS:
         raise ConfigError(f"that is {quoted(total)} runs, more than the limit of {MAX_RUNS:,}")
-    top = {name: config[name] for name in ("steps", "eval_episodes") if config[name] is not None}
+    top = {name: config[name] for name in ("steps", *TEST_SETTINGS) if config[name] is not None}
     for name, value in top.items():
         if isinstance(value, list):
             raise ConfigError(f"{name} is the same for every run, so it cannot be a list")
@@ -193,7 +223,7 @@ def choices_of(table: dict[str, Any], options: type[Options]) -> dict[str, list]
     """The values to try for each option. One that is itself a list is swept by a list of lists."""
     choices = {}
     for name, value in table.items():
-        if name in _DEFAULTS:
+        if name in _DEFAULTS and name not in options.model_fields:
             raise ConfigError(f"{name} is no {options.kind}: put it at the top, above any section")
         field = options.model_fields.get(name)
         depth = 2 if name == "start_positions" else int(bool(field and accepts(field, tuple)))

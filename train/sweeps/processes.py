@@ -36,9 +36,8 @@ def run_in_processes(
     jobs: list[Job], context: SweepContext, workers: int, ended: Callable[[JobResult], None]
 ) -> None:
     """Call `ended` as each job finishes or fails. Raises `Interrupted` once all are saved."""
-    context = context._replace(
-        runs=context.runs.absolute()
-    )  # A reused worker keeps its old folder.
+    # A reused worker keeps its old working folder.
+    context = context._replace(runs=context.runs.absolute())
     relay, left = _Relay(context.runs / _STOP), {job.name: job for job in jobs}
 
     def survived(batch: list[Job]) -> bool:
@@ -56,7 +55,9 @@ def run_in_processes(
 
     relay.flag.unlink(missing_ok=True)
     try:
-        with relay.caught():
+        with relay.caught(), warnings.catch_warnings():
+            # A worker grows when it first imports torch. Joblib replaces it, and suspects a leak.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
             while left and not relay.received and not survived(list(left.values())):
                 # One dead worker takes joblib's others with it. Of the jobs that were under way,
                 # only one that also dies alone is to blame.
@@ -77,11 +78,13 @@ def _results(
 ) -> Iterator[JobResult]:
     # With one worker joblib uses this very process, where a crash could not be reported.
     size = min(workers, max(len(jobs), 2))
-    # A worker grows when it first imports torch. Joblib then replaces it, and suspects a leak.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-    start = {"initializer": _follow, "initargs": (os.getpid(),)}
+    # Joblib reuses workers that were started alike. After an edit they may hold stale modules.
+    code = [plug_in.identity for plug_in in context.plug_ins.values()]
+    start = {"initializer": _follow, "initargs": (os.getpid(), str(code))}
     parallel = Parallel(size, return_as="generator_unordered", batch_size=1, **start)
     calls = (delayed(_work)(job, context) for job in jobs if not relay.received)
+    if threading.current_thread() is not threading.main_thread():
+        return parallel(calls)
     # Workers inherit this, so that Ctrl-C does not make them print tracebacks as they start.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
@@ -95,7 +98,7 @@ def _work(job: Job, context: SweepContext) -> JobResult:
     return JobResult(job) if stopped() else attempt(job, context, stopped)
 
 
-def _follow(parent: int) -> None:
+def _follow(parent: int, _code: str) -> None:
     """Make this worker end with its parent, which frees its run's lock, and not before."""
 
     def watch() -> None:

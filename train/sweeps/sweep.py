@@ -12,7 +12,7 @@ import tomli_w
 from joblib import cpu_count
 
 from forage_ma.config_file import read_config
-from train.loop.run import check_folder
+from train.loop.run import check_code, check_folder
 from train.report.analysis.naming import counted
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
 from train.runs.migrations import COMPARISON_DEFAULTS
@@ -62,11 +62,12 @@ def as_begun(jobs: list[Job], runs: Path) -> list[Job]:
 
 
 @contextmanager
-def claimed(runs: Path, config: dict[str, Any], jobs: list[Job]) -> Iterator[None]:
+def claimed(context: SweepContext, config: dict[str, Any], jobs: list[Job]) -> Iterator[None]:
     """Lock `runs`, refuse it if a job's place holds another run, and keep the config to resume."""
-    with locked(runs):
+    with locked(runs := context.runs):
         for job in jobs:
             folder = RunFolder(runs / job.name)
+            check_code(folder, context.identity(job))
             try:
                 check_folder(folder, ALGORITHMS[job.algorithm], job.settings, resume=True)
             except RunError as error:
@@ -79,14 +80,15 @@ def claimed(runs: Path, config: dict[str, Any], jobs: list[Job]) -> Iterator[Non
 
 def train_all(
     planned: list[Job], context: SweepContext, workers: int | None, ray: str | None
-) -> list[str]:
-    """Train what is unfinished, with a line for each run as it ends. Names the runs that failed."""
+) -> dict[str, str]:
+    """Train what is unfinished, with a line for each run as it ends. Gives the failures by name."""
     jobs = [job for job in planned if not RunFolder(context.runs / job.name).has(SUMMARY)]
     if len(jobs) < len(planned):
         print(f"Already finished: {len(planned) - len(jobs):,} of {counted(len(planned), 'run')}")
     if not jobs:
-        return []
-    started, failed = time.monotonic(), []
+        return {}
+    started = time.monotonic()
+    failed: dict[str, str] = {}
     numbers = iter(range(1, len(jobs) + 1))
 
     def ended(result: JobResult) -> None:
@@ -94,7 +96,7 @@ def train_all(
         count = f"{next(numbers):>{len(str(len(jobs)))}}/{len(jobs)}"
         line = f"{count} {minutes:3}:{seconds:02} {result.job.name}"
         if result.failure:
-            failed.append(result.job.name)
+            failed[result.job.name] = result.failure
             print(f"{line} failed: {result.failure}", file=sys.stderr, flush=True)
         else:
             print(line, flush=True)

@@ -27,7 +27,7 @@ def begun(folder, name, layer):
     """A run with its config and nothing else."""
     folder.mkdir()
     algorithm = train.algorithm(name)
-    RunFolder(folder).begin(algorithm.identity(), settings_of(algorithm.options, layer))
+    RunFolder(folder).begin({"algorithm": name}, settings_of(algorithm.options, layer))
     return folder
 
 
@@ -112,11 +112,10 @@ def test_the_legend_reads_the_test_maps_too(tmp_path):
 def test_config_files_are_layers_and_lists_add_up(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "yard.txt").write_text("..F\n...\n")
-    (tmp_path / "a.toml").write_text(
-        'seed = 1\nsteps = 9\n[world]\nn_agents = 1\nmap_file = "~/yard.txt"'
-    )
+    (tmp_path / "a.toml").write_text('seed = 1\nsteps = 9\nworld.map_file = "~/yard.txt"')
     (tmp_path / "b.toml").write_text("seed = 2")
     flags = "--config=~/a.toml --config ~/b.toml --world.moves 1,3 --world.moves 5 7"
+    flags += " --world.n-agents 2"
     assert command("qlearning", "~/run", flags) == 0
     run = RunFolder("~/run").settings()
     assert (run.seed, run.steps, run.world.moves) == (2, 9, (1, 3, 5, 7))

@@ -13,7 +13,17 @@ import numpy as np
 from forage_ma.scenarios import resolve
 from train.evaluation.episodes import PLAYS
 from train.report.analysis.naming import counted
-from train.runs.folder import CONFIG, EVALUATIONS, INIT, META, METRICS, SUMMARY, RunError, RunFolder
+from train.runs.folder import (
+    CONFIG,
+    EVALUATIONS,
+    INIT,
+    META,
+    METRICS,
+    OTHERS,
+    SUMMARY,
+    RunError,
+    RunFolder,
+)
 from train.runs.scores import best_reference
 from train.runs.settings import Settings
 
@@ -117,11 +127,17 @@ def find_runs(given: Sequence[Path]) -> dict[Path, str]:
 
 
 def _run_folders(top: Path) -> Iterator[Path]:
-    for folder, below, files in os.walk(top):
-        if META in files or {CONFIG, SUMMARY} <= {*files}:
+    """Links are followed, but never to a folder that was met before or that holds `top`."""
+    met = {*top.resolve().parents}
+    for folder, below, files in os.walk(top, followlinks=True):
+        if (real := Path(folder).resolve()) in met:
             below.clear()
+            continue
+        met.add(real)
+        if META in files or {CONFIG, SUMMARY} <= {*files}:
+            below[:] = {*below} - {INIT, OTHERS}  # Those are copies of other runs' policies.
             yield Path(folder)
-        below.sort()
+        below.sort(key=lambda name: (Path(folder, name).is_symlink(), name))
 
 
 def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:

@@ -1,16 +1,20 @@
 """The optional followers of a run. Each imports its library only if it is asked for."""
 
 import math
+import threading
 
 from forage_ma.errors import ForageError
 from train.loop.run import Callback, Run
+
+_DRAWING = threading.Lock()  # Matplotlib shares its fonts and parsers between all threads.
 
 
 class PictureCallback(Callback):
     def finish(self, run: Run) -> None:
         from train.report.progress.pictures import save_pictures
 
-        save_pictures(run.folder, run.policy().moved_to(run.settings.tested_in))
+        with _DRAWING:
+            save_pictures(run.folder, run.policy().moved_to(run.settings.tested_in))
 
 
 class LiveCallback(Callback):
@@ -28,7 +32,7 @@ class LiveCallback(Callback):
 
 
 class TensorBoardCallback(Callback):
-    """Logs the rows of `metrics.csv`, by steps, under `tensorboard/` in the run folder."""
+    """Logs the rows of `metrics.csv` and `evaluations.csv`, by steps, under `tensorboard/`."""
 
     def __init__(self) -> None:
         try:
@@ -46,15 +50,20 @@ class TensorBoardCallback(Callback):
         self._writer = self._open(str(logs), flush_secs=5)
         for row in run.history.rows:
             self._log(row)
+        for row in run.history.evaluations:
+            self.evaluated(run, row)
+
+    def evaluated(self, run: Run, row: dict[str, float]) -> None:
+        self._log(row, "evaluation/")
 
     def advance(self, run: Run, new_row: bool) -> None:
         if new_row:
             self._log(run.history.rows[-1])
 
-    def _log(self, row: dict[str, float]) -> None:
+    def _log(self, row: dict[str, float], prefix: str = "") -> None:
         for name, value in row.items():
             if self._writer and name != "steps" and math.isfinite(value):
-                self._writer.add_scalar(name, value, int(row["steps"]))
+                self._writer.add_scalar(prefix + name, value, int(row["steps"]))
 
     def end(self) -> None:
         if self._writer:

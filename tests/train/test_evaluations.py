@@ -1,0 +1,119 @@
+"""Tests during training."""
+
+import numpy as np
+import pytest
+
+import train
+from forage_ma import ConfigError, ForageError
+from tests.train.trained import assert_same_result, command
+from train.evaluation import episodes
+from train.runs.folder import CHECKPOINT, POLICY, RunFolder
+from train.runs.registry import BUILT_IN
+
+TINY = {"steps": 8_000, "eval_episodes": 2, "pictures": False, "world": {"max_cycles": 20}}
+POINTS = {"eval_points": 4, "keep_policies": True}
+
+
+def fit(out, name="qlearning", **options):
+    return train.fit(name, "regrow", out=out, **TINY | options)
+
+
+def timeless(run):
+    return RunFolder(run).evaluations() | {"seconds": None}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return fit(tmp_path_factory.mktemp("tested"), **POINTS)
+
+
+def test_the_points_are_step_0_and_even_shares_of_the_budget(run):
+    rows = run.evaluations
+    assert list(rows)[:5] == ["steps", "seconds", "return", "food", "score"]
+    np.testing.assert_allclose(rows["steps"], [0, 2_000, 4_000, 6_000, 8_000], atol=64)
+    assert rows["seconds"][0] == 0 and rows["seconds"][-1] == pytest.approx(run.summary["seconds"])
+    assert rows["return"][-1] != run.summary["evaluation"]["sampled"]["return"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.heavy] * (name != "qlearning")) for name in BUILT_IN],
+)
+def test_they_change_no_training(name, tmp_path):
+    learner = {"n_worlds": 2} if "n_worlds" in train.algorithm(name).options.model_fields else {}
+    plain = fit(tmp_path / "plain", name, learner=learner)
+    tested = fit(tmp_path / "tested", name, learner=learner, eval_points=3)
+    assert_same_result(plain, tested)
+    assert plain.evaluations == {} and len(tested.evaluations["steps"]) == 4
+
+
+def test_their_episodes_are_no_tests(monkeypatch, tmp_path):
+    seeds, play = [], episodes.play
+    monkeypatch.setattr(episodes, "play", lambda *given: seeds.append(given[2]) or play(*given))
+    fit(tmp_path, eval_points=1)
+    validation, test = seeds[0], seeds[-1]
+    assert set(seeds) == {validation, test} and abs(validation - test) > 10**9
+    assert test == episodes.episode_seed(0) and validation >> 62 == test >> 62
+
+
+def test_a_kept_policy_is_the_latest_by_then_and_earns_its_row(run):
+    steps = run.evaluations["steps"]
+    for asked, point in (0, 0), (steps[2] - 1, 1), (steps[2], 2), (1e9, 4):
+        policy = train.load_policy(run, steps=asked)
+        test = episodes.scores(
+            episodes.seating_of(policy, policy.world), policy.world, 2, seed=2**63
+        )
+        assert test["return"] == pytest.approx(run.evaluations["return"][point])
+    folder = RunFolder(run)
+    np.testing.assert_equal(folder.arrays(folder.kept_policies()[steps[-1]]), folder.arrays(POLICY))
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_callbacks_exception_stops_the_run_and_it_resumes(run, tmp_path, killed):
+    seen, checkpoints = [], []
+
+    def prune(row):
+        seen.append(row["steps"])
+        if len(seen) in (1, 3):
+            raise LookupError("pruned")
+
+    for _ in range(2):
+        with pytest.raises(LookupError, match="pruned"):
+            fit(tmp_path, callback=prune, resume=True, **POINTS)
+        checkpoints.append((tmp_path / CHECKPOINT).read_bytes())
+    assert train.load_policy(tmp_path, steps=10**6).label == run.policy.label
+    if killed:  # A kill leaves rows and policies that are newer than the checkpoint.
+        (tmp_path / CHECKPOINT).write_bytes(checkpoints[0])
+    else:
+        fit(tmp_path, callback=prune, resume=True, **POINTS)
+        assert seen == run.evaluations["steps"].tolist()
+    assert command("qlearning", tmp_path, "--resume") == 0
+    assert_same_result(run, tmp_path)
+    np.testing.assert_equal(timeless(tmp_path), timeless(run))
+    assert RunFolder(tmp_path).kept_policies() == RunFolder(run).kept_policies()
+
+
+@pytest.mark.parametrize(
+    "given", [{"keep_policies": True}, {"validation_episodes": 5}, {"callback": print}]
+)
+def test_what_needs_points_is_refused_without_them(given, tmp_path):
+    with pytest.raises(ConfigError, match="eval_points"):
+        fit(tmp_path, **given)
+
+
+def test_a_run_says_when_it_has_fewer_points_than_asked_or_no_kept_policy(tmp_path):
+    with pytest.warns(UserWarning, match="only 2 tests during training"):
+        fit(tmp_path, steps=1, eval_points=5)
+    with pytest.raises(ForageError, match="kept no policy by step 5"):
+        train.load_policy(tmp_path, steps=5)
+
+
+def test_a_comparison_gives_them_to_every_run(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("train.compare.publish", lambda *_: None)
+    train.study(learners="qlearning", seeds=1, out=tmp_path, jobs=1, **TINY, **POINTS)
+    [row] = train.load_results(tmp_path)
+    np.testing.assert_equal(timeless(row["folder"]), timeless(run))
+    assert len(RunFolder(row["folder"]).kept_policies()) == 5
+    flags = ["--resume", "--out", str(tmp_path), "--jobs", "1"]
+    assert train.compare.main(flags) == 0
+    assert train.compare.main([*flags, "--eval-points", "3"]) == 1

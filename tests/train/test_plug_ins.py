@@ -1,0 +1,205 @@
+"""A user's code in studies and commands, and its fingerprint."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+import train
+from forage_ma import ConfigError, ForageError
+from tests.train.trained import assert_same_result
+from train.__main__ import COMMANDS, main
+from train.loop.signals import Interrupted
+from train.runs.registry import identity_of
+
+CODE = '''
+import functools
+import numpy as np
+import train
+
+PARENT = train.algorithm("qlearning")
+BONUS = {"food": 0.5}
+CALLS = []
+
+class Options(PARENT.options):
+    boost: float = 1.0
+
+@functools.cache
+def scale(x, by=2):
+    return x * by * BONUS["food"]
+
+class Network:
+    width = 8
+
+    def __call__(self, x):
+        return [np.abs(scale(each)) for each in x if each not in {"a", "b"}]
+
+class Mine(PARENT.learner):
+    def advance(self, until):
+        """Train."""
+        CALLS.append(until)
+        return super().advance(until) | {"mine": Network()([1])[0]}
+
+MINE = PARENT.variant("mine", learner=Mine, options=Options)
+'''
+TINY = {"steps": 400, "eval_episodes": 1, "pictures": False, "scenario": "animat"}
+FLAGS = ["--steps", "400", "--eval-episodes", "1", "--no-pictures", "--scenario", "animat"]
+
+
+def cell(code=CODE):
+    """The variables of a notebook's cell, which has no file."""
+    variables = {"__name__": "__main__"}
+    exec(code, variables)
+    return variables
+
+
+def edited(old, new):
+    assert old in CODE
+    return CODE.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        ("[1])[0]", "[2])[0]", "Mine.advance"),
+        ("boost: float = 1.0", "boost: float = 2.0", "Options.boost"),
+        ("width = 8", "width = 9", "Network.width"),
+        ("np.abs", "np.sign", "Network.__call__"),
+        ("x * by", "x + by", "scale"),
+        ("by=2", "by=3", "scale"),
+        ("0.5", "0.25", "BONUS"),
+        ('"""Train."""', '"""Train well."""  # A comment.\n', None),
+        ("def scale(x, by=2):", "def scale(\n    x,\n    by=2,\n):", None),
+        ("CALLS = []", "CALLS = []\nUNUSED = 3", None),
+    ],
+)
+def test_the_fingerprint_follows_edits_to_what_is_used(old, new, part):
+    then, now = (identity_of(cell(code)["MINE"])["code"] for code in (CODE, edited(old, new)))
+    assert [name for name in then | now if then.get(name) != now.get(name)] == [part] * bool(part)
+
+
+def test_the_fingerprint_follows_the_users_other_modules(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    code = edited("x * by", "x * near.FACTOR").replace("import train", "import near, train")
+    code = code.replace('"""Train."""', "import late")
+    prints = []
+    for near, late in (1, 1), (1, 1), (2, 1), (2, 22):
+        (tmp_path / "near.py").write_text("")
+        (tmp_path / "late.py").write_text(f"X = {late}")
+        import_module("near").FACTOR = near
+        prints.append(json.dumps(identity_of(cell(code)["MINE"])))
+    del sys.modules["near"]
+    assert prints[0] == prints[1] and len(set(prints)) == 3
+
+
+def test_a_study_never_passes_off_old_runs_as_those_of_edited_code(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("train.compare.publish", lambda *_: None)
+
+    def study(algorithm):
+        return train.study(learners=[algorithm], seeds=range(1), out=tmp_path, jobs=1, **TINY)
+
+    first = cell()
+    assert study(first["MINE"]) == tmp_path and first["CALLS"]
+    for same in first, cell():
+        study(same["MINE"])
+        assert "Already finished: 1 of 1" in capsys.readouterr().out
+    changed = cell(edited("0.5", "0.25"))["MINE"]
+    [run] = (row["folder"] for row in train.load_results(tmp_path))
+    for again in lambda: study(changed), lambda: train.fit(changed, out=run, resume=True):
+        with pytest.raises(ForageError, match=r"code of mine has changed .* \(BONUS\)"):
+            again()
+    with pytest.warns(UserWarning, match="code of mine has changed"):
+        train.load_policy(run)
+
+
+def test_a_fault_keeps_its_traceback_and_the_mended_code_starts_afresh(tmp_path, monkeypatch):
+    monkeypatch.setattr("train.compare.publish", lambda *_: None)
+    faulty = cell(edited("x * by", "x / 0"))["MINE"]
+    with pytest.raises(ForageError, match=r"(?s)Traceback.*in scale.*ZeroDivisionError"):
+        train.study(learners=[faulty], seeds=1, out=tmp_path, jobs=1, **TINY)
+    train.study(learners=[cell()["MINE"]], seeds=1, out=tmp_path, jobs=1, **TINY)
+    assert len(train.load_results(tmp_path)) == 1
+
+
+def test_a_study_refuses_two_of_one_name_and_what_cannot_reach_its_workers(tmp_path):
+    with pytest.raises(ConfigError, match="'mine' is taken"):
+        train.study(learners=[cell()["MINE"], {"algorithm": cell()["MINE"]}], out=tmp_path)
+    locked = cell(edited("CALLS = []", "import threading\nCALLS = [threading.Lock()]"))["MINE"]
+    with pytest.raises(ConfigError, match="mine cannot be sent to other processes"):
+        train.study(learners=[locked], jobs=2, out=tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_commands_know_a_plug_in_only_from_the_flag(tmp_path, monkeypatch, capsys):
+    (file := tmp_path / "mine.py").write_text(CODE)
+    out = str(tmp_path / "run")
+    with monkeypatch.context() as patch:
+        patch.setattr("train.loop.run.Run._finish", lambda *_: (_ for _ in ()).throw(Interrupted()))
+        assert main(["mine", "--plugin", str(file), "--out", out, *FLAGS]) == 130
+    line = capsys.readouterr().out.splitlines()[-1].split()
+    assert line[1:4] == ["-m", "train", "mine"] and main(line[3:]) == 0
+    assert train.fit(cell()["MINE"], out=out, resume=True).summary["algorithm"] == "mine"
+    train.runs.learner.OWN_ALGORITHMS.clear()
+    assert main(["evaluate", out]) == 1 and "--plugin FILE.py" in capsys.readouterr().err
+    assert import_module("train.evaluate").main([out, f"--plugin={file}"]) == 0
+
+
+@pytest.mark.parametrize("name", [n for n in COMMANDS if COMMANDS[n][0].startswith("train")])
+def test_every_command_has_the_flag(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    assert "--plugin FILE.py" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "has_traceback"),
+    [
+        (None, "cannot read the plug-in", False),
+        ("def f(:", "SyntaxError", False),
+        ("\nimport nowhere", "at line 2: ModuleNotFoundError", False),
+        ("1 / 0", "at line 1: ZeroDivisionError", True),
+        ("import train\nPARENT = train.algorithm('zcs')", "has no algorithm", False),
+        (edited('"mine", l', '"ppo", l'), "'ppo' is taken", False),
+        (edited('"mine", l', '"compare", l'), "'compare' is taken", False),
+        (CODE + "OTHER = PARENT.variant('mine')", "'mine' is taken", False),
+        (edited("CALLS.append(until)", "open('nowhere')"), "No such file", True),
+    ],
+    ids=range(9),
+)
+def test_a_faulty_plug_in_is_named(code, message, has_traceback, tmp_path, capsys):
+    file = tmp_path / "mine.py"
+    if code:
+        file.write_text(code)
+    assert main(["mine", "--plugin", str(file), "--out", str(tmp_path / "run"), *FLAGS]) in (1, 2)
+    error = capsys.readouterr().err
+    assert message in error and str(file) in error and ("Traceback" in error) == has_traceback
+
+
+STUDY = f"""
+if __name__ == "__main__":
+    import sys
+    train.study(learners=["qlearning", MINE], seeds=2, out=sys.argv[1], jobs=2, **{TINY})
+"""
+
+
+@pytest.mark.heavy
+def test_a_script_a_cell_and_the_flag_reach_the_workers_with_one_fingerprint(tmp_path):
+    (file := tmp_path / "mine.py").write_text(CODE + STUDY)
+    out = str(tmp_path / "out")
+
+    def python(*words, hash_seed):
+        environment = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
+        done = subprocess.run([sys.executable, *words], capture_output=True, env=environment)
+        assert done.returncode == 0 and not done.stderr.count(b"changed"), done.stderr
+        return done.stdout.decode()
+
+    python("-c", CODE + STUDY, out, hash_seed=1)
+    assert "Already finished: 4 of 4" in python(file, out, hash_seed=2)
+    more = "--resume", "--seeds", "3", "--jobs", "2", "--out", out, "--plugin", file
+    assert "Already finished: 4 of 6" in python("-m", "train.compare", *more, hash_seed=3)
+    alone = train.fit(cell()["MINE"], seed=2, out=tmp_path / "alone", **TINY)
+    assert_same_result(alone, tmp_path / "out/runs/animat/mine-independent/seed-2")
+    assert "mine (independent)" in (tmp_path / "out/report.html").read_text().split("replay")[-1]
