@@ -13,7 +13,7 @@ import numpy as np
 from forage_ma.engine_api import kernel, primitive
 from train.learners.common.fused.matmul import matmul
 
-BLOCK = 48  # sequences
+BLOCK = 96  # sequences
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 _compiled: Any = partial(numba.njit, fastmath={"contract"}, error_model="numpy", _nrt=False)
 
