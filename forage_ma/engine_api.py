@@ -9,7 +9,7 @@ from forage_ma.engine.episode_counts import EpisodeCounts, count_step
 from forage_ma.engine.rng import below, new_rngs, uniform
 from forage_ma.engine.rules import payoffs, slots
 from forage_ma.engine.scene import Scene
-from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout
+from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout, one_hot
 from forage_ma.engine.snapshots import check_shapes
 from forage_ma.engine.state import State, StepBuffers, is_meal
 from forage_ma.engine.stepping import step_worlds
@@ -35,6 +35,7 @@ __all__ = [
     "kernel",
     "layout_of",
     "new_rngs",
+    "one_hot",
     "payoffs",
     "primitive",
     "slots",

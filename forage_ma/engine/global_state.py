@@ -9,9 +9,12 @@ from forage_ma.engine.state import GROUND, HEAVY_GROUND, State
 from forage_ma.maps import FOOD, OBSTACLE
 
 
+def n_state_flags(config: WorldConfig) -> int:
+    return config.cells.size * (1 + config.heavy_food + (len(config.pool) > 1))
+
+
 def state_size(config: WorldConfig) -> int:
-    planes = 1 + config.heavy_food + (len(config.pool) > 1)
-    return config.cells.size * planes + 4 * config.n_agents + 1
+    return n_state_flags(config) + 4 * config.n_agents + 1
 
 
 @kernel

@@ -68,13 +68,21 @@ def view_word(s: State, w: int, n: int, k: int) -> Unsigned:
 
 
 @kernel
-def _indicate(codes: np.ndarray, starts: np.ndarray, shown: np.ndarray, out: np.ndarray) -> None:
+def _set_ones(codes: np.ndarray, starts: np.ndarray, shown: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(codes)):
         for column in range(out.shape[1]):
             out[row, column] = 0.0
         if shown[row]:
             for feature in range(len(starts)):
                 out[row, starts[feature] + codes[row, feature]] = 1.0
+
+
+def one_hot(codes: np.ndarray, sizes: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+    """Codes that have these numbers of values, as float32. A row that is not `shown` is zeros."""
+    rows, ends = np.array(codes, np.int16, order="C").reshape(-1, len(sizes)), sizes.cumsum()
+    out = np.empty((len(rows), ends[-1]), np.float32)
+    _set_ones(rows, ends - sizes, np.ones(len(rows), bool) if shown is None else shown.ravel(), out)
+    return out.reshape(*codes.shape[:-1], ends[-1])
 
 
 @kernel
@@ -161,12 +169,7 @@ class ObservationLayout(Layout):
         return fits and bool(((codes >= 0) & (codes < self.sizes)).all())
 
     def to_one_hot(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-        """Views as float32 indicators; all zero where not `shown`."""
-        codes = np.ascontiguousarray(self.codes(views), np.int16).reshape(-1, len(self.sizes))
-        out = np.empty((len(codes), self.one_hot_size), np.float32)
-        shown = np.ones(len(codes), np.bool_) if shown is None else shown.ravel()
-        _indicate(codes, self._starts, shown, out)
-        return out.reshape(*views.shape[:-1], self.one_hot_size)
+        return one_hot(self.codes(views), self.sizes, shown)
 
     inputs = to_one_hot
 
@@ -186,7 +189,7 @@ class ObservationLayout(Layout):
         return self.codes(views).astype(np.int64)
 
     def views(self, observations: np.ndarray) -> np.ndarray:
-        """Rows of observations, as codes or as indicators, packed into views."""
+        """Rows of observations, as codes or one-hot, packed into views."""
         codes = np.asarray(observations)
         if codes.ndim == 2 and codes.shape[1] == self.one_hot_size:
             parts = np.split(codes, self._starts[1:], axis=1)

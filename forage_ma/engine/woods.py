@@ -7,7 +7,7 @@ import numpy as np
 
 from forage_ma.config import WorldConfig
 from forage_ma.engine.building import build, coordinates, warn_of_unreachable_food
-from forage_ma.engine.global_state import state_size, write_states
+from forage_ma.engine.global_state import n_state_flags, state_size, write_states
 from forage_ma.engine.scene import Scene, scene_of
 from forage_ma.engine.sensing import ObservationLayout
 from forage_ma.engine.snapshots import CHANGING, could_arise
@@ -24,6 +24,7 @@ class WoodsWorlds(Worlds, config=WorldConfig, layout=ObservationLayout):
         s, out = build(self.config, self.n_worlds)
         warn_of_unreachable_food(s)
         self.decodes_in_place, self._state_size = self.layout.in_place, state_size(self.config)
+        self.n_state_flags = n_state_flags(self.config)
         return s, out
 
     def _could_arise(self, saved: Mapping[str, np.ndarray]) -> bool:

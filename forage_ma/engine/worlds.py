@@ -79,6 +79,7 @@ class Worlds:
 
     changing: ClassVar[tuple[str, ...]]  # the arrays of the state that play changes
     _state_size: int
+    n_state_flags = 0  # So many features at the start of the global state are always 0 or 1.
     decodes_in_place: bool  # Then each step updates the arrays that `decoded` has given.
 
     def __init_subclass__(cls, config: type, layout: Callable[[Any], Layout]) -> None:

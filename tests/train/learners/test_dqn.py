@@ -153,7 +153,7 @@ def test_the_replay_draws_only_unbroken_sequences_of_what_it_still_holds():
             assert (np.diff(stamps, axis=0) == 1).all()
 
 
-@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+@pytest.mark.parametrize("scenario", [*forage_ma.SCENARIOS, "Foraging-7x7-3p-2f-v3"])
 def test_packed_states_come_back(scenario):
     batch = forage_ma.batch(scenario, n_worlds=3)
     batch.reset(seed=0)

@@ -16,6 +16,7 @@ from train.learners.common.torch_state import pick, seeded
 from train.learners.common.view_index import distinct
 
 WORLDS = {"codes": forage_ma.world_config("crowd", n_agents=3, observe=["neighbours", "energy"])}
+WORLDS["numbers"] = forage_ma.world_config("Foraging-8x8-3p-2f-v3", observe=["raw", "id"])
 
 
 def test_both_forms_give_the_same_codes_and_gymnasiums_one_hot():

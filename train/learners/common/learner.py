@@ -1,6 +1,5 @@
 """What `PPOLearner` and `DQNLearner` share: playing, checkpoints, and checks on overrides."""
 
-import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -18,7 +17,7 @@ from train.learners.common.actors import network_actor
 from train.learners.common.forward import Fused, Plain
 from train.learners.common.networks import Network
 from train.learners.common.options import NetworkOptions
-from train.learners.common.overrides import check_network, checked, loaded
+from train.learners.common.overrides import check_class, check_network, checked, loaded
 from train.learners.common.spaces import Inputs, Spaces
 from train.learners.common.torch_state import (
     Guest,
@@ -115,10 +114,11 @@ class NetworkLearner(Learner, metaclass=Guest):
         return (rewards * self.options.reward_scale).astype(np.float32)
 
     def _new_network(self) -> Plain | Fused:
-        network = self.make_network(self.spaces, self.options)
         if not self._stock:
-            states = self.batch.state()[None] if self.options.critic_reads_state else None
-            check_network(self, network, self._observe(states))
+            check_network(
+                self, self.batch.state()[None] if self.options.critic_reads_state else None
+            )
+        network = self.make_network(self.spaces, self.options)
         if not self._stock or self.device.type != "cpu":
             return Plain(network.to(self.device), self.spaces, self.options)
         # One pass compiles the kernels, before the run's clock starts.
@@ -155,12 +155,7 @@ class NetworkLearner(Learner, metaclass=Guest):
                 f"{cls.__name__} cannot be the learner of {algorithm.name}: a PPOLearner varies "
                 "ippo, recurrent_ppo or mappo, and a DQNLearner varies dqn, vdn or qmix"
             )
-        for name in "make_network", "make_encoder":
-            if inspect.isfunction(inspect.getattr_static(cls, name)):
-                raise ConfigError(
-                    f"{cls.__name__}.{name} must be a @classmethod of (cls, spaces, options), "
-                    "because a stored policy is loaded without a learner"
-                )
+        check_class(cls, next(base for base in cls.__mro__ if "_options_class" in vars(base)))
         actor: Callable = network_actor
         if cls._overrides("make_network", "make_encoder"):
             actor = partial(network_actor, load=partial(loaded, cls.make_network))

@@ -1,13 +1,15 @@
 """What a subclass of a learner gives: checks on it, and its network as an actor plays it."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import ANY
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forage_ma.errors import quoted
+from forage_ma.errors import ConfigError, quoted
 from train.learners.common.forward import Plain, as_tensors
 from train.learners.common.spaces import Forward, Inputs, Outputs, Spaces
 from train.learners.common.torch_state import load_arrays, own_settings
@@ -70,20 +72,35 @@ def check_module(learner: Any, method: str, module: Any, inputs: tuple, *shapes:
     with torch.no_grad():
         given = module.eval()(*inputs)
     outputs = given if isinstance(given, tuple) else (given,)
-    if [isinstance(x, Tensor) and x.shape for x in outputs] != list(shapes):
+    if [isinstance(x, Tensor) and (*x.shape,) for x in outputs] != list(shapes):
         wanted = f"a module that gives tensors of shape {', '.join(map(str, shapes))}"
-        raise _refusal(learner, method, wanted, given)
+        raise _refusal(learner, method, wanted.replace("<ANY>", "any width"), given)
     _check_finite(learner, method, all(x.isfinite().all() for x in outputs))
 
 
-def check_network(learner: Any, network: nn.Module, seen: Inputs) -> None:
-    """With the state, as in training, and without it, as in tests."""
-    spaces, options = learner.spaces, learner.options
-    method = "make_network" if learner._overrides("make_network") else "make_encoder"
+def check_network(learner: Any, states: np.ndarray | None) -> None:
+    """Try a changed network with the state, as in training, and without it, as in tests."""
+    spaces, options, seen = learner.spaces, learner.options, learner._observe(states)
+    if (encoder := learner.make_encoder(spaces, options)) is not None:
+        check_module(learner, "make_encoder", encoder, (torch.zeros(2, spaces.n_inputs),), (2, ANY))
     shapes = [(*seen.first.shape, n) for n in options.heads(spaces).values()]
-    inputs = as_tensors(spaces, seen)
+    network, inputs = learner.make_network(spaces, options), as_tensors(spaces, seen)
     for each in inputs, inputs._replace(states=None):
-        check_module(learner, method, network, (each,), *shapes, seen.hidden.shape)
+        check_module(learner, "make_network", network, (each,), *shapes, seen.hidden.shape)
+
+
+def check_class(learner: type, stock: type) -> None:
+    """Refuse methods that would be passed over, or that a stored policy could not call."""
+    name, theirs = learner.__name__, {"advantages", "losses", "loss", "make_mixer"}
+    for method in sorted(theirs & set(dir(learner)) - set(dir(stock))):
+        own = " and ".join(sorted(theirs & set(dir(stock))))
+        raise ConfigError(f"{name}.{method} would never be called: a {stock.__name__} has {own}")
+    for method in "make_network", "make_encoder":
+        if inspect.isfunction(inspect.getattr_static(learner, method)):
+            raise ConfigError(
+                f"{name}.{method} must be a @classmethod of (cls, spaces, options), because a "
+                "stored policy is loaded without a learner"
+            )
 
 
 def loaded(make: Callable, spaces: Spaces, options: Any, arrays: StateDict) -> Forward:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.spaces import MultiDiscrete
 
-import forage_ma
+from forage_ma import Batch
+from forage_ma.engine_api import Worlds, one_hot
+from forage_ma.game import GameConfig
 
 
 class Spaces:
@@ -16,21 +18,20 @@ class Spaces:
     (`Box`), which it gets scaled from their bounds to between -1.5 and 1.5.
     """
 
-    def __init__(self, world: forage_ma.WorldConfig) -> None:
-        codes = {"one_hot": False} if getattr(world, "one_hot", False) else {}
-        batch = forage_ma.batch(world, n_worlds=1, **codes)
+    def __init__(self, world: GameConfig) -> None:
+        codes = world.model_copy(update={"one_hot": False} if "one_hot" in dict(world) else {})
+        batch = Batch(worlds := Worlds(codes))
         self.world, self.observation_space = world, batch.observation_space
         self.n_agents, self.n_actions = batch.n_agents, int(batch.action_space.n)
-        self.state_size = batch.state_space.shape[0]
-        self.state_flags = (self.state_size - 4 * self.n_agents - 1) * hasattr(world, "map")
-        space = self.observation_space
+        self.state_size, self.n_state_flags = batch.state_space.shape[0], worlds.n_state_flags
+        space: Any = self.observation_space
         self.discrete = isinstance(space, MultiDiscrete)
-        if isinstance(space, MultiDiscrete):
+        if self.discrete:
+            self._sizes = space.nvec
             self.n_inputs, self._starts = int(space.nvec.sum()), space.nvec.cumsum() - space.nvec
             self._dtype = np.min_scalar_type(space.nvec.max() - 1)
             self._code_of = np.concatenate([np.arange(n, dtype=np.float32) for n in space.nvec])
         else:
-            assert isinstance(space, Box)
             self.n_inputs, self._dtype = space.shape[0], np.dtype(np.float32)
             self._middle = (space.high + space.low) / 2
             self._scale = 3 / np.where(space.high > space.low, space.high - space.low, 1)
@@ -47,11 +48,9 @@ class Spaces:
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         """Compact observations as a network takes them: float32, (..., n_inputs)."""
-        if not self.discrete:
-            return (observations - self._middle) * self._scale
-        one_hot = np.zeros((*observations.shape[:-1], self.n_inputs), np.float32)
-        np.put_along_axis(one_hot, self.indices(observations), 1, axis=-1)
-        return one_hot
+        if self.discrete:
+            return one_hot(observations, self._sizes)
+        return (observations - self._middle) * self._scale
 
 
 class Inputs(NamedTuple):

@@ -44,7 +44,7 @@ class StatePacker:
     """States as bytes: a bit for each of the leading features that are 0 or 1, then float16."""
 
     def __init__(self, spaces: Spaces) -> None:
-        self._size, self._n_bits = spaces.state_size, spaces.state_flags
+        self._size, self._n_bits = spaces.state_size, spaces.n_state_flags
 
     def pack(self, states: np.ndarray) -> np.ndarray:
         flags, rest = states[..., : self._n_bits], states[..., self._n_bits :]
