@@ -10,6 +10,7 @@ import forage_ma
 from forage_ma.config_file import read_config, section
 from forage_ma.flags import Arguments, command, section_of
 from forage_ma.reference.exact import METHODS, Solution
+from forage_ma.render.backend import import_matplotlib
 from forage_ma.scenarios import resolve
 from train.runs.folder import RUNS, new_folder, writing
 from train.runs.plug_ins import Parser
@@ -88,6 +89,7 @@ def _save(solution: Solution, out: Path, pictures: bool) -> None:
     if pictures:
         path = solution.path() if solution.world.start_positions else None
         title = f"The optimal policy and its values at γ {solution.gamma:g}"
+        import_matplotlib()
         figure = forage_ma.policy_figure(
             solution.world, solution.policy, solution.values, path, title=title
         )

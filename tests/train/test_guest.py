@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -164,3 +166,16 @@ def test_a_co_player_with_memory_trains_and_resumes(tmp_path):
         with pytest.raises(ZeroDivisionError):
             fit(tmp_path / "parts", "ppo", callback=stop, resume=True, **options)
     assert_same_result(whole, fit(tmp_path / "parts", "ppo", resume=True, **options))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("backend", ["svg", "nowhere"])
+def test_the_hosts_backend_neither_stops_the_pictures_nor_changes(backend, tmp_path):
+    code = (
+        f"import os, train; train.fit('qlearning', steps=100, eval_episodes=1, out=r'{tmp_path}');"
+        "import matplotlib; print(os.environ['MPLBACKEND'], matplotlib.get_backend() == 'svg')"
+    )
+    environment = os.environ | {"MPLBACKEND": backend}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert done.stdout.decode().split() == [backend, str(backend == "svg")], done.stderr
+    assert (tmp_path / "curves.png").exists()

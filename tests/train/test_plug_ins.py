@@ -2,18 +2,24 @@
 
 import json
 import os
+import pickle
+import re
 import subprocess
 import sys
 from importlib import import_module
 
 import pytest
 
+import forage_ma
 import train
 from forage_ma import ConfigError, ForageError
 from tests.train.trained import assert_same_result
 from train.__main__ import COMMANDS, main
 from train.loop.signals import Interrupted
+from train.runs.plug_ins import load_plug_ins
 from train.runs.registry import identity_of
+from train.sweeps.job import SweepContext, plug_ins_of
+from train.sweeps.plan import jobs_of
 
 CODE = '''
 import functools
@@ -202,4 +208,26 @@ def test_a_script_a_cell_and_the_flag_reach_the_workers_with_one_fingerprint(tmp
     assert "Already finished: 4 of 6" in python("-m", "train.compare", *more, hash_seed=3)
     alone = train.fit(cell()["MINE"], seed=2, out=tmp_path / "alone", **TINY)
     assert_same_result(alone, tmp_path / "out/runs/animat/mine-independent/seed-2")
-    assert "mine (independent)" in (tmp_path / "out/report.html").read_text().split("replay")[-1]
+    replays = re.findall(
+        r"<canvas[^>]*data-episode[^>]*>", (tmp_path / "out/report.html").read_text()
+    )
+    assert any("mine" in canvas for canvas in replays)
+
+
+@pytest.mark.heavy
+def test_a_ray_task_needs_none_of_the_users_files(tmp_path):
+    (tmp_path / "far.py").write_text("def one(): return 1")
+    (file := tmp_path / "mine.py").write_text("import far\n" + edited("x * by", "x * far.one()"))
+    load_plug_ins([file])
+    jobs = jobs_of(TINY | {"learners": "mine", "seeds": 1})
+    context = SweepContext(tmp_path, [], 60, plug_ins=plug_ins_of(jobs, elsewhere=True))
+    task = pickle.dumps((jobs[0], context, {}, forage_ma.__version__))
+    file.unlink(), (tmp_path / "far.py").unlink()
+    node = (
+        "import pickle, sys; from train.sweeps.cluster import train_until_checkpoint as task;"
+        "result, files = task(*pickle.load(sys.stdin.buffer));"
+        "print(files['meta.json'].decode()); sys.exit(result.failure)"
+    )
+    done = subprocess.run([sys.executable, "-c", node], input=task, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["code"] == identity_of(train.algorithm("mine"))["code"]

@@ -116,7 +116,8 @@ class Fingerprint:
                 members = {name: members[name] for name in members if not name.startswith("model_")}
                 members |= {name: kind.model_fields[name].default for name in declared}
             for name, member in sorted(members.items()):
-                if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_")):
+                written = isinstance(member, FunctionType) and self._is_own(member.__module__ or "")
+                if written or not name.startswith(("__", "_abc_")):
                     self._note(f"{kind.__name__}.{name}", member)
             return f"{kind.__name__}({','.join(map(self._class, kind.__bases__))})"
         return kind.__name__

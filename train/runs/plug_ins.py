@@ -1,9 +1,11 @@
 """A user's algorithms on their way in: from `--plugin FILE.py`, and on to a study's workers."""
 
+import io
 import pickle
 import sys
 import traceback
 from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -82,6 +84,18 @@ def _module(file: Path) -> ModuleType:
     return _imported[path, source]
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Pickle sends a function under `functools.cache` by its name, which no worker knows."""
+        if isinstance(value, type(cache(int))):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
 def packed(algorithm: Algorithm) -> bytes:
     """The algorithm with the user's code in it, for a process that may not have those files."""
     names = fingerprint_of(algorithm).modules - cloudpickle.list_registry_pickle_by_value()
@@ -89,7 +103,8 @@ def packed(algorithm: Algorithm) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(algorithm))
+        _Pickler(file := io.BytesIO()).dump(algorithm)
+        return file.getvalue()
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
         raise ConfigError(
             f"{algorithm.name} cannot be sent to other processes: {error}. Let its learner make "

@@ -89,8 +89,9 @@ def attempt(job: Job, context: SweepContext, should_pause: Callable[[], bool]) -
         with signals.caught(), warnings.catch_warnings():
             callbacks += [TensorBoardCallback()] if context.tensorboard else []
             warnings.simplefilter("ignore", MapWarning)  # The plan has warned of the map.
-            for pickled in filter(None, (each.pickled for each in context.plug_ins.values())):
-                ALGORITHMS.find(pickle.loads(pickled))
+            for name, (_, pickled) in context.plug_ins.items():
+                if pickled and (name == job.algorithm or borrowed(job.settings)):
+                    ALGORITHMS.find(pickle.loads(pickled))
             folder, algorithm = RunFolder(context.runs / job.name), ALGORITHMS[job.algorithm]
             run = Run(algorithm, job.settings, context.device, folder, context.identity(job))
             run.complete(folder, True, callbacks, context.checkpoint_seconds)

@@ -76,7 +76,7 @@ def test_an_option_that_nothing_reads_is_warned_of(layer, message):
 
 
 def test_an_option_that_only_the_test_world_or_a_central_critic_reads_is_not():
-    settings("qlearning", {"world": {"energy_food": 3}, "test_world": {"drop_agents": True}})
+    settings("qlearning", {"world": {"energy_food": 3}, "test_world": {"reward": "energy"}})
     settings("qmix", {"world": {"energy_food": 3}})
 
 

@@ -18,7 +18,13 @@ CentralCritic = Annotated[bool, Field(description="The critic also sees the worl
 
 
 class PPOOptions(shared.NetworkOptions):
-    read_if: ClassVar = {**shared.NetworkOptions.read_if, "critic_id": ("central_critic", True)}
+    read_if: ClassVar = {
+        **shared.NetworkOptions.read_if,
+        "critic_id": (
+            'central_critic is true and sharing is "shared"',
+            lambda options: options.central_critic and options.sharing == "shared",
+        ),
+    }
 
     sharing: Literal["shared", "independent"] = Field(
         "shared", description="One network for all foragers, or one each."

@@ -1,7 +1,8 @@
 """Tabular Q-learning: options, tables and the trained policy. The loop is in `qlearning_loop`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -30,7 +31,29 @@ def _span(name: str) -> Any:
     return Field(None, ge=1, le=10**15, description=text)
 
 
+def _span_is_read(name: str) -> tuple[str, Callable]:
+    way = {
+        "epsilon": 'exploration is "epsilon" and ',
+        "temperature": 'exploration is "softmax" and ',
+    }
+    return (
+        f"{way.get(name, '')}{name}_decay is not set",
+        lambda options: name in options.schedules and not options.schedule(name).decay,
+    )
+
+
 class QOptions(shared.ExplorationOptions):
+    read_if: ClassVar[dict] = {
+        **shared.ExplorationOptions.read_if,
+        **{f"{name}_span": _span_is_read(name) for name in ("alpha", "epsilon", "temperature")},
+        "schedule_by": (
+            "a schedule has a decay or a span",
+            lambda options: any(
+                each.decay or each.span for each in map(options.schedule, options.schedules)
+            ),
+        ),
+    }
+
     sharing: Literal["independent", "shared"] = Field(
         "independent", description="A table for each forager, or one for all."
     )
@@ -57,6 +80,11 @@ class QOptions(shared.ExplorationOptions):
             n_worlds=1 if episodes else max(1, _SLOTS // world.n_agents),
             initial_value=0.6 * largest_reward(world),
         )
+
+    @property
+    def schedules(self) -> tuple[str, str]:
+        """The options that change over this run."""
+        return "alpha", self.explores_by
 
     def schedule(self, name: str, unit: float = 1.0) -> Schedule:
         start, end, decay, span = (

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -35,6 +35,8 @@ _NUMBERS = {"x": "x+1", "y": "y+1", "energy": "energy", "last_action": "action+1
 
 class ZCSOptions(LearnerOptions):
     """The defaults are Wilson's."""
+
+    read_if: ClassVar[dict] = dict.fromkeys(["chi", "mu"], ("rho is above 0", lambda zcs: zcs.rho))
 
     sharing: Literal["independent", "shared"] = Field(
         "independent", description="A population for each forager, or one for all."

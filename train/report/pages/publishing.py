@@ -8,6 +8,7 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from forage_ma.render.backend import import_matplotlib
 from train.report.analysis.records import Record
 from train.report.pages import document
 from train.report.pages.markdown import FIGURES, markdown
@@ -41,6 +42,7 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
     if not records:
         raise RunError("no run finished, so there is nothing to report")
     # SciPy and Matplotlib take seconds to import, which a refusal should not wait for.
+    import_matplotlib()
     from train.report.analysis import exports
     from train.report.analysis.comparison import Comparison
     from train.report.pages import tables

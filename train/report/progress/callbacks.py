@@ -4,6 +4,7 @@ import math
 import threading
 
 from forage_ma.errors import ForageError
+from forage_ma.render.backend import import_matplotlib
 from train.loop.run import Callback, Run
 
 _DRAWING = threading.Lock()  # Matplotlib shares its fonts and parsers between all threads.
@@ -11,14 +12,16 @@ _DRAWING = threading.Lock()  # Matplotlib shares its fonts and parsers between a
 
 class PictureCallback(Callback):
     def finish(self, run: Run) -> None:
-        from train.report.progress.pictures import save_pictures
-
         with _DRAWING:
+            import_matplotlib()
+            from train.report.progress.pictures import save_pictures
+
             save_pictures(run.folder, run.policy().moved_to(run.settings.tested_in))
 
 
 class LiveCallback(Callback):
     def __init__(self, title: str) -> None:
+        import_matplotlib()
         from train.report.progress.live import LiveView
 
         self._view = LiveView(title)
