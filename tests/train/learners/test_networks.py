@@ -29,7 +29,7 @@ def test_both_forms_give_the_same_codes_and_gymnasiums_one_hot():
     assert np.array_equal(spaces.compact(floats), observations)
     assert np.array_equal(spaces.inputs(spaces.compact(observations)), floats)
     flat = gymnasium.spaces.flatten(plain.observation_space, observations[3, 0])
-    assert np.array_equal(spaces.indices(observations[3, 0]), flat.nonzero()[0])
+    assert np.array_equal(spaces.starts + observations[3, 0], flat.nonzero()[0])
 
 
 @pytest.mark.parametrize(

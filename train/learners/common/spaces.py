@@ -28,23 +28,20 @@ class Spaces:
         self.discrete = isinstance(space, MultiDiscrete)
         if self.discrete:
             self._sizes = space.nvec
-            self.n_inputs, self._starts = int(space.nvec.sum()), space.nvec.cumsum() - space.nvec
+            self.n_inputs, self.starts = int(space.nvec.sum()), space.nvec.cumsum() - space.nvec
             self._dtype = np.min_scalar_type(space.nvec.max() - 1)
             self._code_of = np.concatenate([np.arange(n, dtype=np.float32) for n in space.nvec])
         else:
             self.n_inputs, self._dtype = space.shape[0], np.dtype(np.float32)
+            self.starts = np.zeros(0, np.int64)
             self._middle = (space.high + space.low) / 2
             self._scale = 3 / np.where(space.high > space.low, space.high - space.low, 1)
 
     def compact(self, observations: np.ndarray) -> np.ndarray:
         """A copy of the observations in their smallest form, in which one-hot ones are codes."""
         if self.discrete and observations.shape[-1] == self.n_inputs:
-            observations = np.add.reduceat(observations * self._code_of, self._starts, axis=-1)
+            observations = np.add.reduceat(observations * self._code_of, self.starts, axis=-1)
         return observations.astype(self._dtype, order="C")
-
-    def indices(self, codes: np.ndarray) -> np.ndarray:
-        """Which of the one-hot inputs are 1."""
-        return codes + self._starts
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         """Compact observations as a network takes them: float32, (..., n_inputs)."""

@@ -19,10 +19,11 @@ _compiled: Any = partial(numba.njit, fastmath={"contract"}, error_model="numpy",
 
 
 class Sequences(NamedTuple):
-    """The inputs, by (step, sequence). The `numbers` come first, and then the one-hot ones."""
+    """The inputs, by (step, sequence). The `numbers` come first, and then the one-hot `codes`."""
 
     numbers: np.ndarray
-    indices: np.ndarray  # of the one-hot inputs that are 1
+    codes: np.ndarray  # int16
+    starts: np.ndarray  # by code alone: the input that stands for its value 0
     first: np.ndarray
     extra: np.ndarray  # by (step, equal group of sequences): added to the last head's first layer
 
@@ -82,15 +83,18 @@ def _add(total: Any, row: Any) -> None:
 
 
 @_compiled
-def _embed(row: Any, weight: Any, on: Any) -> None:
-    """Add some rows of `weight`, four at a time, since writing costs more than adding."""
-    rest = len(on) % 4
-    for k in range(rest):
-        _add(row, weight[on[k]])
-    for k in range(rest, len(on), 4):
-        a, b, c, d = weight[on[k]], weight[on[k + 1]], weight[on[k + 2]], weight[on[k + 3]]
-        for j in range(len(a)):
-            row[j] += (a[j] + b[j]) + (c[j] + d[j])
+def _embed(rows: Any, weight: Any, codes: Any, starts: Any) -> None:
+    """Add each code's row of `weight`, three at a time, since writing costs more than adding."""
+    rest = len(starts) % 3
+    for i in range(len(codes)):
+        row, own = rows[i], codes[i]
+        for k in range(rest):
+            _add(row, weight[starts[k] + own[k]])
+        for k in range(rest, len(starts), 3):
+            a, b = weight[starts[k] + own[k]], weight[starts[k + 1] + own[k + 1]]
+            c = weight[starts[k + 2] + own[k + 2]]
+            for j in range(len(a)):
+                row[j] += a[j] + b[j] + c[j]
 
 
 @_compiled
@@ -146,16 +150,15 @@ def _relu_backward(row: Any, d_row: Any, d_bias: Any, floor: Any) -> None:
 def _read(x: Sequences, t: int, start: int, end: int, weight: Any, out: Any) -> None:
     """The product of a block's inputs and `weight`."""
     matmul(out[:, : weight.shape[1]], x.numbers[t, start:end], weight, False)
-    for i in range((end - start) * (x.indices.shape[2] > 0)):
-        _embed(out[i], weight, x.indices[t, start + i])
+    _embed(out, weight, x.codes[t, start:end], x.starts)
 
 
 @primitive
 def _read_backward(x: Sequences, t: int, start: int, end: int, d_weight: Any, d_out: Any) -> None:
     matmul(d_weight, x.numbers[t, start:end].T, d_out, True)
     for i in range(end - start):
-        for index in x.indices[t, start + i]:
-            _add(d_weight[index], d_out[i, : d_weight.shape[1]])
+        for k, code in enumerate(x.codes[t, start + i]):
+            _add(d_weight[x.starts[k] + code], d_out[i, : d_weight.shape[1]])
 
 
 @primitive

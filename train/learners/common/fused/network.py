@@ -1,6 +1,7 @@
 """The stock `Network`'s weights, laid out for the kernels. Tests hold the two networks equal."""
 
 import math
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,13 @@ def _padded(width: Any) -> Any:
     return width + -width % COLUMNS
 
 
-def _aligned(*shape: int) -> np.ndarray:
-    """An empty array that, unlike NumPy's own, begins on a cache line."""
-    room = np.empty(math.prod(shape) + COLUMNS, np.float32)
-    return room[-room.ctypes.data // 4 % COLUMNS :][: math.prod(shape)].reshape(shape)
+def _aligned(*shapes: tuple[int, ...]) -> list[np.ndarray]:
+    """Empty arrays that, unlike NumPy's own, begin on cache lines. Rows must be `_padded`."""
+    room = np.empty(sum(map(math.prod, shapes)) + COLUMNS, np.float32)
+    starts = accumulate(map(math.prod, shapes), initial=-room.ctypes.data % (4 * COLUMNS) // 4)
+    return [
+        room[a:b].reshape(shape) for (a, b), shape in zip(pairwise(starts), shapes, strict=True)
+    ]
 
 
 class FusedNetwork:
@@ -34,16 +38,22 @@ class FusedNetwork:
         self._weights, self._gradients = self._zeros(), self._zeros()
         self._weight_views = self._by_name(self._weights)
         self._gradient_views = self._by_name(self._gradients)
+        self._starts = np.array([*spaces.starts, *[spaces.n_inputs] * bool(self._size)], np.int64)
+        for name, view in self._weight_views.items():
+            if (len(arrays[name]), arrays[name].size) != (len(view), view.size):
+                raise ValueError(f"its {name} does not fit the run's settings")
         self.load(arrays)
 
     def _zeros(self) -> kernels.Weights:
         size, n_inputs, n_columns = _padded(self._size), self._spaces.n_inputs, self._bounds.max()
-        weights = kernels.Weights(
-            ih=_aligned(n_inputs + self._spaces.n_actions + 1, 3 * size),
-            hh=_aligned(size, 3 * size),
-            first=_aligned(size or n_inputs, self._bounds[0, -1]),
-            later=_aligned(_padded(self._widths[:-1].max(initial=0)), n_columns),
-            biases=_aligned(n_columns),
+        weights = kernels.Weights._make(
+            _aligned(
+                (n_inputs + self._spaces.n_actions + 1, 3 * size),
+                (size, 3 * size),
+                (size or n_inputs, self._bounds[0, -1]),
+                (_padded(self._widths[:-1].max(initial=0)), n_columns),
+                (n_columns,),
+            )
         )
         for array in weights:
             array.fill(0)
@@ -64,8 +74,6 @@ class FusedNetwork:
 
     def load(self, arrays: StateDict) -> None:
         for name, view in self._weight_views.items():
-            if (len(arrays[name]), arrays[name].size) != (len(view), view.size):
-                raise ValueError(f"its {name} does not fit the run's settings")
             view[...] = arrays[name].reshape(view.shape)
 
     def __call__(
@@ -80,37 +88,39 @@ class FusedNetwork:
             first = np.zeros((1, len(observations)), np.bool_)
         steps, n = len(first), first[0].size
         observations = observations.reshape(steps, n, -1)
-        numbers, indices = np.zeros((steps, n, 0), np.float32), np.zeros((steps, n, 0), np.int64)
-        if spaces.discrete:
-            indices = spaces.indices(observations)
-        else:
-            numbers = spaces.inputs(observations)
-        if self._size:
-            last_actions = inputs.last_actions.reshape(steps, n, 1) + spaces.n_inputs
-            indices = np.concatenate([indices, last_actions], axis=2)
-        extra = np.zeros((0, 0, 0), np.float32) if extra is None else extra
-        x = kernels.Sequences(numbers, indices, first.reshape(steps, n), extra)
-
-        size, n_columns = len(self._weights.hh), len(self._weights.biases)
-        kept = (math.ceil(n / kernels.BLOCK) if learns else 1), steps, kernels.BLOCK
-        states, hidden = _aligned(steps + 1, n, size), inputs.hidden
-        tape = kernels.Tape(
-            self._bounds,
-            self._outputs,
-            states,
-            _aligned(*kept, 4 * size),
-            _aligned(*kept, n_columns),
+        # The last action is one more code. Without a GRU it is left out.
+        codes = np.empty((steps, n, len(self._starts)), np.int16)
+        numbers = (
+            np.empty((steps, n, 0), np.float32) if spaces.discrete else spaces.inputs(observations)
         )
-        blocks = (_aligned(kernels.BLOCK, width) for width in (size, 3 * size, n_columns))
+        if spaces.discrete:
+            codes[..., : observations.shape[2]] = observations
+        if self._size:
+            codes[..., -1] = inputs.last_actions.reshape(steps, n)
+        extra = np.zeros((0, 0, 0), np.float32) if extra is None else extra
+        x = kernels.Sequences(numbers, codes, self._starts, first.reshape(steps, n), extra)
+
+        size, width, rows = len(self._weights.hh), len(self._weights.biases), kernels.BLOCK
+        kept = (math.ceil(n / rows) if learns else 1), steps, rows
+        states, gates, activations, *blocks = _aligned(
+            (steps + 1, n, size),
+            (*kept, 4 * size),
+            (*kept, width),
+            (rows, size),
+            (rows, 3 * size),
+            (rows, width),
+        )
+        tape = kernels.Tape(self._bounds, self._outputs, states, gates, activations)
         scratch = kernels.Scratch._make([np.zeros(size, np.float32), *blocks])
         out = np.empty((len(self._outputs), steps, n), np.float32)
+        hidden = inputs.hidden
         if size:
             states[0, :, : self._size], states[0, :, self._size :] = hidden.reshape(n, -1), 0
             hidden = states[-1, :, : self._size].reshape(hidden.shape)
         kernels.forward(x, self._weights, tape, scratch, out)
         if learns:
             self._kept = x, tape, scratch
-        return Outputs(out.reshape(len(out), -1), hidden, columns)
+        return Outputs(out.reshape(len(out), -1), hidden.copy(), columns)
 
     def backward(self, d_out: np.ndarray) -> tuple[StateDict, np.ndarray]:
         """The gradients of the weights, and of `extra`, in the latest call that learned."""
