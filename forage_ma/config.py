@@ -42,6 +42,7 @@ class WorldConfig(GameConfig):
 
     game = "the woods"
     senses = "observe", "sight", "history"
+    by_cell = True
     verbatim = "maps", "map_files"
 
     map: str = Field(tiled_woods(), description="Map text; rows end at '|' or a line end.")

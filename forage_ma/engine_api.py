@@ -7,7 +7,7 @@ from forage_ma.batches import Batch
 from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
 from forage_ma.engine.episode_counts import EpisodeCounts, count_step
 from forage_ma.engine.rng import below, new_rngs, uniform
-from forage_ma.engine.rules import payoffs, slots
+from forage_ma.engine.rules import slots
 from forage_ma.engine.scene import Scene
 from forage_ma.engine.sensing import ENERGY_LEVELS, ObservationLayout, one_hot
 from forage_ma.engine.snapshots import check_shapes
@@ -36,7 +36,6 @@ __all__ = [
     "layout_of",
     "new_rngs",
     "one_hot",
-    "payoffs",
     "primitive",
     "slots",
     "step_worlds",

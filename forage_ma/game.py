@@ -28,6 +28,7 @@ class GameConfig(Options):
     kind = "world option"
     game: ClassVar[str]  # its name in messages
     senses: ClassVar[tuple[str, ...]]  # the options that a trained policy takes to other scenarios
+    by_cell: ClassVar[bool]  # whether a policy can be asked what it does alone on each cell
 
     if TYPE_CHECKING:  # Each game has these, as options or as properties.
         max_cycles: int

@@ -2,14 +2,16 @@
 
 import sys
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
-from forage_ma.config import WorldConfig
 from forage_ma.engine.sensing import rings
 from forage_ma.engine.state import Outcome, is_meal
 from forage_ma.engine.worlds import Worlds
 from forage_ma.flags import Arguments, Parser, command, world_of
+from forage_ma.lbf.config import LBFConfig
+from forage_ma.lbf.state import LOAD
 from forage_ma.maps import ALL_SYMBOLS
 from forage_ma.reference.foragers import ALL_REFERENCES, ReferenceForagers
 from forage_ma.render.terminal import Terminal, around, open_screen
@@ -30,6 +32,7 @@ _MOVES = (
 )
 _DIRECTION_OF = {key: direction for direction, (_, *keys) in enumerate(_MOVES) for key in keys}
 _HELP = "q w e / a d / z x c or arrows: move   s: stay   r: restart   Esc: quit"
+_LBF_HELP = "arrows or w a d x: move   l: load   s: stay   r: restart   Esc: quit"
 _VIEW = 55, 35  # A larger map scrolls.
 _RINGS_SHOWN, _CODES_SHOWN = 3, 16
 
@@ -37,8 +40,8 @@ _RINGS_SHOWN, _CODES_SHOWN = 3, 16
 class Game:
     """One world, which steps only when the player moves."""
 
-    def __init__(self, config: WorldConfig, others: str, seed: int | None) -> None:
-        self._config = config
+    def __init__(self, config: Any, others: str, seed: int | None) -> None:
+        self._config, self._has_levels = config, isinstance(config, LBFConfig)
         self._worlds = Worlds(config, auto_reset=False, solo=True)
         self._others = ReferenceForagers(others, self._worlds, seed)
         self._restart(seed)
@@ -53,17 +56,19 @@ class Game:
         """Play a key, and say whether it means anything."""
         if key == "r":
             self._restart()
+        elif key == "l" and self._has_levels and not self._over:
+            self._act(LOAD, "load")
         elif key not in _DIRECTION_OF or self._over:
             return False
         elif (direction := _DIRECTION_OF[key]) in self._config.moves:
-            self._move(direction)
+            self._act(self._config.moves.index(direction), _MOVES[direction][0])
         else:
             self._news = f"this world has no move '{_MOVES[direction][0]}'"
         return True
 
-    def _move(self, direction: int) -> None:
+    def _act(self, action: int, name: str) -> None:
         worlds, actions = self._worlds, self._others.actions()
-        actions[0, 0] = self._config.moves.index(direction)
+        actions[0, 0] = action
         worlds.accept(actions)
         worlds.step()
         self._view = worlds.final_views[0, 0].copy()
@@ -71,15 +76,16 @@ class Game:
         self._steps += 1
         self._return += reward
         self._food += is_meal(outcome)
-        self._news = f"{_MOVES[direction][0]}: {outcome.name.lower()}, reward {reward:g}"
+        self._news = f"{name}: {outcome.name.lower()}, reward {reward:g}"
         self._over = bool(worlds.terminated[0, 0] or worlds.truncated[0, 0])
         if self._over:
             ending = "done" if worlds.terminated[0, 0] else "time is up"
-            self._news += f"; {'starved' if worlds.state.starved[0] else ending} (r restarts)"
+            self._news += f"; {'starved' if worlds.starved()[0, 0] else ending} (r restarts)"
 
     def score(self) -> str:
-        energy = self._worlds.state.energy[0]
-        return f"step {self._steps}   return {self._return:g}   food {self._food}   energy {energy}"
+        what = "level" if self._has_levels else "energy"
+        own = f"{what} {self._worlds.infos()(0)[what]}"
+        return f"step {self._steps}   return {self._return:g}   food {self._food}   {own}"
 
     def show(self, screen: Window | Terminal) -> None:
         config = self._config
@@ -91,7 +97,10 @@ class Game:
         seen = _neighbourhood(codes, min(sight, _RINGS_SHOWN))
         lines = [left + right for left, right in zip_longest(seen, facts, fillvalue="")]
         scene, _ = around(self._worlds.scene(), *_VIEW)
-        screen.show(scene, "\n".join([*lines, _HELP]), sight=sight or None)
+        frame, keys = sight or None, _HELP
+        if self._has_levels:  # No forager shows its number, so a frame always marks the player.
+            frame, keys = config.sight * (config.sight < config.width - 1), _LBF_HELP
+        screen.show(scene, "\n".join([*lines, keys]), sight=frame)
 
 
 def _neighbourhood(codes: list[int], sight: int) -> list[str]:
@@ -104,12 +113,14 @@ def _neighbourhood(codes: list[int], sight: int) -> list[str]:
 
 @command
 def main(arguments: Arguments) -> None:
-    parser = Parser("python -m forage_ma.play", f"{__doc__} Keys: {_HELP}")
+    parser = Parser(
+        "python -m forage_ma.play", f"{__doc__} Keys: {_HELP}. In level-based foraging, l loads."
+    )
     parser.add_argument(
         "--others",
         choices=ALL_REFERENCES,
         type=lambda name: name.lower().replace("-", "_"),
-        help="how the others play; default hunter or steward where they apply, else nearest_food",
+        help="how the others play; by default as the world's most specialised reference",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="default: a new game each time")
     parser.add_argument("--terminal", action="store_true", help="play without a window")

@@ -19,6 +19,7 @@ from train.report.progress.callbacks import PictureCallback
 from train.runs.folder import RunError, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
+from train.runs.scores import shown_return
 from train.runs.settings import rereadable, world_layer
 
 
@@ -56,8 +57,8 @@ class FinishedRun:
     def __repr__(self) -> str:
         summary, scores = self.summary, self.summary["evaluation"]["sampled"]
         return (
-            f"<{summary['label']} on {summary['scenario']}: return {scores['return']:,.1f}, "
-            f"food {scores['food']:,.2f}, in {self.folder}>"
+            f"<{summary['label']} on {summary['scenario']}: return "
+            f"{shown_return(scores['return'])}, food {scores['food']:,.2f}, in {self.folder}>"
         )
 
 

@@ -25,6 +25,7 @@ from train.evaluation.episodes import episode_seed, play
 from train.evaluation.seating import Seating, add_seat_flags, player_of, seating_of
 from train.runs.folder import writing
 from train.runs.plug_ins import Parser
+from train.runs.scores import shown_return
 
 _HELP = "space: pause   right: step   + -: speed   n: next   v: values   q: quit"
 _SLOWEST, _FASTEST = 0.25, 64
@@ -43,12 +44,14 @@ class Replay:
     def __init__(self, policy: RunPolicy, seating: Seating, greedy: bool, most_steps: int) -> None:
         self._policy, self._seating = policy, seating
         self._greedy, self._most_steps = greedy, most_steps
-        self._mapped = policy  # in the world of the current episode's map and random food
+        self._drawn = policy.world  # with the current episode's map and random food
 
     @cached_property
     def values(self) -> np.ndarray | None:
-        values = None if self._policy.has_memory else self._mapped.on_map()[1]
-        return values if values is not None and np.isfinite(values).any() else None
+        if self._policy.has_memory or not self._policy.world.by_cell:
+            return None
+        values = self._policy.moved_to(self._drawn).on_map()[1]
+        return values if np.isfinite(values).any() else None
 
     @property
     def scale(self) -> str:
@@ -69,11 +72,11 @@ class Replay:
             total += worlds.rewards[played].sum() / seats
             food += np.count_nonzero(is_meal(worlds.outcomes[played])) / seats
             scene = worlds.scene()
-            if not scene.time and (world := scene.as_world(policy.world)) != self._mapped.world:
-                self._mapped = policy.moved_to(world)
+            if not scene.time and (world := scene.as_world(policy.world)) != self._drawn:
+                self._drawn = world
                 vars(self).pop("values", None)
-            over = scene.time == policy.world.max_cycles or not scene.alive[:seats].any()
-            figures = f"steps {scene.time}   return {total:.1f}   food {food:.1f}{whose}"
+            over = scene.time == policy.world.max_cycles or not worlds.alive[0, :seats].any()
+            figures = f"steps {scene.time}   return {shown_return(total)}   food {food:.1f}{whose}"
             last = over or scene.time == self._most_steps
             try:
                 yield Moment(scene, f"{heading}{scene.on_map}\n{figures}", last)

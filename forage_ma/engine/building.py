@@ -70,7 +70,7 @@ def build(
         eaten = min(eaten, config.n_agents * (config.respawn_delay + 1))
     # Past this many changes, a reset copies the whole terrain at less cost than they had.
     changed = area // 64 + 1
-    shown = 4 * layout.one_hot_size if config.one_hot else 2 * len(layout.sizes)
+    shown = 4 * layout.n_inputs if config.one_hot else 2 * len(layout.sizes)
     per_forager = 47 + 16 * layout.n_words + 2 * shown
     per_world = area + eaten * (state.EATEN.itemsize + 1) + 4 * changed + state.WORLD.itemsize
     per_world += 4 + 4 * config.random_food

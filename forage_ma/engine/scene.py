@@ -32,9 +32,21 @@ class Scene(NamedTuple):
         """What a caption adds to say which map of a pool this is."""
         return "" if self.map_id is None else f" on map {self.map_id}"
 
+    def level_marks(self) -> dict[tuple[int, int], str]:
+        """By (y, x), `F` and a food's level, or `*` and a forager's. Empty without levels."""
+        if self.levels is None or self.food_levels is None:
+            return {}
+        marks = {(y, x): f"F{n}" for (y, x), n in np.ndenumerate(self.food_levels) if n}
+        return marks | {(self.y[i], self.x[i]): f"*{n}" for i, n in enumerate(self.levels)}
+
     def as_world(self, config: WorldConfig) -> WorldConfig:
-        """`config` with the map and the random food that were drawn for this first scene."""
-        if self.levels is not None or (self.map_id is None and not config.random_food):
+        """`config` with the map and the random food that were drawn for this first scene.
+
+        For another game it gives woods with the same food, which are good only for a figure.
+        """
+        if not config.by_cell:
+            return WorldConfig(map=map_text(self.cells), n_agents=1)
+        if self.map_id is None and not config.random_food:
             return config
         drawn = {"map": map_text(self.cells), "start_positions": np.stack([self.x, self.y], 1)}
         return config.layered(dict(config), drawn | {"random_food": 0})

@@ -139,7 +139,7 @@ class ObservationLayout(Layout):
         names, sizes, words, *_ = zip(*self.features, strict=True)
         self.n_neighbours = names.count("neighbour") // (config.history + 1)  # in one observation
         self.sizes, self.n_words = np.array(sizes, np.int64), words[-1] + 1
-        self.n_inputs = self.one_hot_size = int(self.sizes.sum())
+        self.n_inputs = int(self.sizes.sum())
         self._starts = np.cumsum(self.sizes) - self.sizes
         self._frame_bytes = 8 * self.n_words // (config.history + 1)  # of one observation
         others = [f for f in self.features if f.name != "neighbour" and not f.age]
@@ -151,7 +151,7 @@ class ObservationLayout(Layout):
 
     def space(self) -> spaces.Space:
         if self.one_hot:
-            return spaces.Box(0.0, 1.0, (self.one_hot_size,), np.float32)
+            return spaces.Box(0.0, 1.0, (self.n_inputs,), np.float32)
         return spaces.MultiDiscrete(self.sizes)
 
     def codes(self, views: np.ndarray) -> np.ndarray:
@@ -168,30 +168,28 @@ class ObservationLayout(Layout):
         fits = codes.shape[1:] == self.sizes.shape
         return fits and bool(((codes >= 0) & (codes < self.sizes)).all())
 
-    def to_one_hot(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+    def inputs(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         return one_hot(self.codes(views), self.sizes, shown)
 
-    inputs = to_one_hot
-
     def decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-        return self.to_one_hot(views, shown) if self.one_hot else self.codes(views)
+        return self.inputs(views, shown) if self.one_hot else self.codes(views)
 
     def as_own(self, observations: np.ndarray) -> np.ndarray:
         *shape, width = observations.shape
-        if width == (self.one_hot_size if self.one_hot else len(self.sizes)):
+        if width == (self.n_inputs if self.one_hot else len(self.sizes)):
             return observations
         rows = observations.reshape(-1, width)
         return self.decoded(self.views(rows), np.asarray(rows.any(axis=1))).reshape(*shape, -1)
 
     def observations(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         if self.one_hot:
-            return self.to_one_hot(views, shown)
+            return self.inputs(views, shown)
         return self.codes(views).astype(np.int64)
 
     def views(self, observations: np.ndarray) -> np.ndarray:
         """Rows of observations, as codes or one-hot, packed into views."""
         codes = np.asarray(observations)
-        if codes.ndim == 2 and codes.shape[1] == self.one_hot_size:
+        if codes.ndim == 2 and codes.shape[1] == self.n_inputs:
             parts = np.split(codes, self._starts[1:], axis=1)
             codes = np.stack([part.argmax(axis=1) for part in parts], axis=1)
         if not self.holds(codes):

@@ -75,6 +75,7 @@ class LBFConfig(GameConfig):
 
     game = "level-based foraging"
     senses = ("observe",)
+    by_cell = False
     read_if: ClassVar = {"min_food_level": ("the task is not -coop", lambda w: not w.named.coop)}
 
     task: str = Field(examples=[FORM])

@@ -44,13 +44,14 @@ def _assign(b: Boards, w: Unsigned, jobs: np.ndarray, trial: np.ndarray) -> None
     """Staff the food whose crew can gather soonest, and then the next, while foragers are left."""
     foods, foragers = b.foods[w, : b.worlds[w].food], b.foragers[w]
     jobs[:] = _NONE
-    while True:
+    for _ in range(len(foods)):
         best, soonest = _NONE, _FAR
         for k in range(len(foods)):
             taken = False
             for i in range(len(jobs)):
-                trial[i], taken = jobs[i], taken or jobs[i] == k
-            if not taken and (time := _crew(foragers, foods[k], k, trial)) < soonest:
+                trial[i], taken = jobs[i], taken | (jobs[i] == k)
+            time = _crew(foragers, foods[k], k, trial)
+            if time < soonest and not taken:
                 best, soonest = k, time
         if best == _NONE:
             return

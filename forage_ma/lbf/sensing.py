@@ -113,8 +113,11 @@ class LBFLayout(Layout):
     def space(self) -> spaces.Box:
         return spaces.Box(self._low, self._high, dtype=np.float32)
 
+    def codes(self, views: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(views).view(np.int8)[..., : self.n_inputs]
+
     def decoded(self, views: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-        return np.ascontiguousarray(views).view(np.int8)[..., : self.n_inputs].astype(np.float32)
+        return self.codes(views).astype(np.float32)
 
     observations = inputs = decoded
 

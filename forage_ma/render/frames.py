@@ -88,6 +88,8 @@ class Painter:
 
         for y, x in np.argwhere(scene.cells == maps.FOOD).tolist():
             put(sprites.food(cell), x, y)
+            if scene.food_levels is not None and cell >= _NUMBERS:
+                put(sprites.food_level(cell, int(scene.food_levels[y, x])), x, y)
         for y, x in np.argwhere(scene.cells == maps.HEAVY).tolist():
             put(sprites.heavy_food(cell), x, y)
         for x, y, wait in scene.regrowing.tolist():
@@ -97,10 +99,12 @@ class Painter:
         gone = np.flatnonzero(~scene.alive & (scene.outcome != Outcome.NONE))
         energy = np.ceil(np.clip(scene.energy / scene.initial_energy, 0, 1) * sprites.STAGES)
         for i in [*gone.tolist(), *np.flatnonzero(scene.alive).tolist()]:
-            number = i if i < 100 and cell >= _NUMBERS else None
+            label = i if scene.levels is None else int(scene.levels[i])
+            number = label if label < 100 and cell >= _NUMBERS else None
             look, x, y = i % (3 * len(palette.SERIES)), int(scene.x[i]), int(scene.y[i])
             put(sprites.forager(cell, look, number, not scene.alive[i]), x, y)
-            put(sprites.energy_bar(cell, int(energy[i])), x, y)
+            if scene.levels is None:
+                put(sprites.energy_bar(cell, int(energy[i])), x, y)
         self._mark_tries(image, scene)
         return image
 
@@ -109,7 +113,8 @@ class Painter:
         for i in np.flatnonzero(np.isin(scene.outcome, _MARKED)):
             x, y, outcome = scene.x[i], scene.y[i], int(scene.outcome[i])
             entered = outcome == Outcome.BLOCKED and scene.cells[y, x] == maps.OBSTACLE
-            dx, dy = np.multiply(DIRECTIONS[scene.direction[i]], -0.55 if entered else 0.55)
+            # A try that is no move, such as a load, is marked in the north-east corner.
+            dx, dy = np.multiply(DIRECTIONS[scene.direction[i] or 2], -0.55 if entered else 0.55)
             x, y = self._pixel(x + 0.5 + dx, y + 0.5 + dy)
             sprite = sprites.mark(self._mark, outcome)
             image.paste(sprite, (x - self._mark // 2, y - self._mark // 2), sprite)

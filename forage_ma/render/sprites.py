@@ -62,6 +62,14 @@ def food(side: int, stage: int = STAGES) -> Image.Image:
     return _shrunk(image, side)
 
 
+@lru_cache(maxsize=256)
+def food_level(side: int, level: int) -> Image.Image:
+    image = Image.new("RGBA", (side, side))
+    face = font("Sans-Bold", round(side * (0.48 if level < 10 else 0.36)))
+    ImageDraw.Draw(image).text((side / 2, side / 2), str(level), palette.WHITE, face, anchor="mm")
+    return image
+
+
 @lru_cache(maxsize=16)
 def heavy_food(side: int) -> Image.Image:
     """A dark block that holds two diamonds."""

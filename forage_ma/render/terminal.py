@@ -43,6 +43,7 @@ def around(scene: Scene, width: int, height: int) -> tuple[Scene, tuple[slice, s
     shown = inside(x, y)
     cropped = scene._replace(
         cells=scene.cells[part],
+        food_levels=None if scene.food_levels is None else scene.food_levels[part],
         regrowing=regrowing[inside(regrowing[:, 0], regrowing[:, 1])],
         x=x,
         y=y,
@@ -111,7 +112,7 @@ def _coloured(scene: Scene, fractions: np.ndarray | None, cell_width: int) -> Te
     symbols[scene.regrowing[:, 1], scene.regrowing[:, 0]] = "f"
     grounds = shaded(scene.cells, fractions)
     foragers = {(scene.y[i], scene.x[i]): int(i) for i in np.flatnonzero(scene.alive)}
-    text = Text(no_wrap=True, overflow="crop")
+    text, marks = Text(no_wrap=True, overflow="crop"), scene.level_marks()
     for (y, x), symbol in np.ndenumerate(symbols):
         ground, ink = f"#{grounds[y, x].tobytes().hex()}", palette.INK
         if (y, x) in foragers:
@@ -121,6 +122,7 @@ def _coloured(scene: Scene, fractions: np.ndarray | None, cell_width: int) -> Te
             ground = palette.FOOD if symbol == "F" else palette.FOOD_GROUND
         elif symbol == "H":
             ground, ink = palette.HEAVY, palette.WHITE
+        symbol = marks.get((y, x), str(symbol))[-cell_width:]
         text.append(symbol.ljust(cell_width), f"{ink} on {ground}")
         if x == symbols.shape[1] - 1:
             text.append("\n")

@@ -25,7 +25,9 @@ def set_board(env, foods, foragers):
 def drawn(board, marks="", **options):
     """From rows such as `. a1 F2`: letters are foragers, in their order, and digits are levels."""
     cells = np.array([row.split() for row in board.strip().splitlines()])
-    things = sorted((cell[0], *at, int(cell[1:])) for at, cell in np.ndenumerate(cells) if cell != ".")
+    things = sorted(
+        (cell[0], *at, int(cell[1:])) for at, cell in np.ndenumerate(cells) if cell != "."
+    )
     foods, foragers = ([t[1:] for t in things if (t[0] == "F") == food] for food in (True, False))
     name = f"Foraging{marks}-{len(cells)}x{len(cells)}-{len(foragers)}p-{len(foods)}f-v3"
     env = forage_ma.parallel_env(name, **options)

@@ -9,7 +9,7 @@ import numpy as np
 
 from forage_ma import Actor, Batch, WorldConfig
 from forage_ma.actors import Lineup, Player
-from forage_ma.engine_api import Worlds, counts_of, new_rngs, payoffs
+from forage_ma.engine_api import Worlds, counts_of, new_rngs
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.seeds import LEARNER, TRAINING, derived_seed
 from train.runs.folder import RunError, RunFolder
@@ -37,8 +37,7 @@ class Limit(NamedTuple):
 
 def largest_reward(world: WorldConfig) -> float:
     """The size of one move's largest reward, by which a learner's defaults scale to any world."""
-    sizes = [abs(payoff[world.reward == "energy"]) for payoff in payoffs(world).values()]
-    return float(max(sizes)) or 1.0
+    return world.largest_reward
 
 
 class Training:

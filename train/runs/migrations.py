@@ -96,7 +96,11 @@ def check_whole(table: dict[str, Any], meta: Mapping[str, Any]) -> None:
 
 
 def upgraded_config(table: dict[str, Any], algorithm: str) -> dict[str, Any]:
-    added = {"world": ADDED_OPTIONS["world"], "learner": ADDED_OPTIONS.get(algorithm, {})}
+    woods = "task" not in section(table, "world")  # Format 1 had no other game.
+    added = {
+        "world": ADDED_OPTIONS["world"] if woods else {},
+        "learner": ADDED_OPTIONS.get(algorithm, {}),
+    }
     added |= {"test_world": added["world"]} if "test_world" in table else {}
     return table | {name: options | section(table, name) for name, options in added.items()}
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 TESTS = "evaluation", "references"  # the parts of a summary, and of its `training_world`
+TEAM_SCORE = "the whole team's return, which is 1 for a cleared board"
 
 
 def best_reference(references: dict[str, Any]) -> str:
@@ -23,3 +24,8 @@ def add_scores(results: dict[str, Any]) -> None:
     for test in *results["evaluation"].values(), *references.values():
         scaled = (test["return"] - low) / (high - low) if high > low else None
         test["score"] = test.get("team_return", scaled)
+
+
+def shown_return(value: float) -> str:
+    """One decimal, or two where returns are as small as level-based foraging's."""
+    return f"{value:z,.{2 if abs(value) < 1 else 1}f}"

@@ -36,7 +36,7 @@ class NetworkActor(ViewActor):
         self._inputs_of = embedder_for(self.layout, options)
         self._layers: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"actor": [], "critic": []}
         for head, outputs in ("actor", len(world.moves)), ("critic", 1):
-            widths = self.layout.one_hot_size, *options.net_arch, outputs
+            widths = self.layout.n_inputs, *options.net_arch, outputs
             for n, (ins, outs) in enumerate(pairwise(widths)):
                 weight, bias = arrays[f"{head}.{n}.weight"], arrays[f"{head}.{n}.bias"]
                 if weight.shape != (self.n_policies, outs, ins) or bias.shape != weight.shape[:2]:
@@ -49,7 +49,7 @@ class NetworkActor(ViewActor):
             return self._forward(head, 0, self._inputs_of(views))
         first, end = int(policy_ids.min()), int(policy_ids.max()) + 1
         stacked, places = stack_by_network(views, policy_ids - first, end - first)
-        outputs = self._forward(head, slice(first, end), self.layout.to_one_hot(stacked))
+        outputs = self._forward(head, slice(first, end), self.layout.inputs(stacked))
         return outputs[policy_ids - first, places]
 
     def _forward(self, head: str, networks: int | slice, x: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class _Words:
     input, whose weights are zeros."""
 
     def __init__(self, layout: ObservationLayout) -> None:
-        self.n_inputs = layout.one_hot_size
+        self.n_inputs = layout.n_inputs
         self.starts = np.full((layout.n_words, 8), self.n_inputs)
         self.shifts, self.masks = np.zeros((2, layout.n_words, 8), np.uint64)
         start = 0
@@ -58,7 +58,7 @@ class _Words:
 
 
 class Embedded:
-    """Stands for `layout.to_one_hot(views)` in a product."""
+    """Stands for `layout.inputs(views)` in a product."""
 
     def __init__(self, words: _Words, views: np.ndarray) -> None:
         index, places = ViewIndex(1), np.indices(views.shape, np.uint32)[1]
@@ -92,6 +92,6 @@ class Embedded:
 
 def embedder_for(layout: ObservationLayout, options: SB3Options) -> Callable[[np.ndarray], Any]:
     """What makes one network's inputs of views: `Embedded` where that pays, or indicators."""
-    if layout.n_words >= _WIDE and options.net_arch:
+    if layout.features and layout.n_words >= _WIDE and options.net_arch:
         return partial(Embedded, _Words(layout))
-    return layout.to_one_hot
+    return layout.inputs

@@ -96,7 +96,7 @@ class IndependentNetworks(Networks):
         """The policy's loss, the values', the entropy and the KL: sums of the networks' means."""
         policy_ids = index.policy_ids[distinct].astype(np.int64)
         views, places = stack_by_network(index.views[distinct], policy_ids, self.n_networks)
-        inputs = torch.from_numpy(self.layout.to_one_hot(views)).to(self.device).mT
+        inputs = torch.from_numpy(self.layout.inputs(views)).to(self.device).mT
         layers = self._by_name(self._weights)
         all_log_probs = self._forward(layers, "actor", inputs).log_softmax(dim=1)
         entropies = -(all_log_probs.exp() * all_log_probs).sum(dim=1)

@@ -34,7 +34,7 @@ class Networks(ABC):
         self.device, self._env = torch_device(device), ForageVecEnv(worlds)  # for its spaces
         self.parameters: dict[str, torch.Tensor] = {}
         self.moments: dict[str, torch.Tensor] = {}
-        widths = worlds.layout.one_hot_size, *options.net_arch, worlds.n_actions
+        widths = worlds.layout.n_inputs, *options.net_arch, worlds.n_actions
         # An actor and a critic, each with gradients, Adam's two moments and copies; and the
         # layers' outputs for a minibatch in which nothing repeats.
         self._bytes = n_networks * 64 * sum(a * b for a, b in pairwise(widths))

@@ -22,7 +22,7 @@ class SharedNetwork(Networks):
             self.ppo = self.model(DistinctPolicy, self.device, rollout_buffer_class=DistinctBuffer)
         self.ppo.set_logger(Logger(None, []))
         on_cpu = self.device.type == "cpu"
-        self._inputs = embedder_for(self.layout, options) if on_cpu else self.layout.to_one_hot
+        self._inputs = embedder_for(self.layout, options) if on_cpu else self.layout.inputs
         adam: Any = self.ppo.policy.optimizer
         moments = {p: (m, v, adam.steps) for p, m, v in adam.moments}
         for name, parameter in parameters_of(self.ppo).items():

@@ -77,6 +77,7 @@ class ActorCriticLearner(CompiledLearner):
                 empty_samples(self.rollout.rows.size),
                 np.zeros(n_slots),
             )
+        self.worlds.layout.warn_of_a_table()
         self.index = ViewIndex(self.worlds.layout.n_words)
         self._fill(np.zeros((0, self.worlds.n_actions)), np.zeros(0))
         self.advance(Limit(0, 0))  # This compiles the loop off the run's clock.

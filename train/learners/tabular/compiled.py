@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from forage_ma import WorldConfig
-from forage_ma.engine_api import ObservationLayout
+from forage_ma.engine_api import layout_of
 from train.learners.common.view_index import ViewIndex
 from train.runs.learner import Learner, Training
 from train.runs.memoryless import MemorylessActor
@@ -43,7 +44,7 @@ class ViewActor(MemorylessActor):
     """
 
     def __init__(self, world: WorldConfig, sharing: str) -> None:
-        self.layout = ObservationLayout(world)
+        self.layout: Any = layout_of(world)
         self.n_policies = world.n_agents if sharing == "independent" else 1
 
     @abstractmethod

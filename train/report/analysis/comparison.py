@@ -197,7 +197,7 @@ def _overlap(runs: list[Record]) -> Iterator[str]:
 
 def _narrow(world: Ranking) -> bool:
     low, high = world.scale("return")
-    return high - low < _NARROW_SCALE * abs(high)
+    return not world.scored_as_team and high - low < _NARROW_SCALE * abs(high)
 
 
 def _options(run: Record) -> str:

@@ -143,6 +143,11 @@ class Ranking:
     def scaled(self) -> bool:
         return all(math.isfinite(run.scores["sampled"]["score"]) for run in self.runs)
 
+    @property
+    def scored_as_team(self) -> bool:
+        """Whether a score is the team's return, and owes nothing to the references."""
+        return all("team_return" in run.settings.tested_in.measures for run in self.runs)
+
     @cached_property
     def measure(self) -> str:
         """What learners are ranked by."""
@@ -164,7 +169,7 @@ class Ranking:
     def one_scale(self) -> bool:
         """Whether all were tested in one world, or in worlds where the references do the same."""
         scales = [Ranking("", [entry]).scale(self.unscaled) for entry in self.entries]
-        return self.one_test or np.allclose(scales, scales[0], ROUNDING, 0)
+        return self.one_test or self.scored_as_team or np.allclose(scales, scales[0], ROUNDING, 0)
 
     @property
     def one_test(self) -> bool:

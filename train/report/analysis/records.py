@@ -33,7 +33,7 @@ SHARES = [f"{outcome}_share" for outcome in ("nomove", "blocked", "staffed", "fo
 # Measures that only some tests have, and what the report says of each.
 EXTRAS = {
     "heavy_meals": "Heavy meals are per forager and episode.",
-    "lone_tries": "Lone tries are moves onto heavy food with too few others.",
+    "lone_tries": "Lone tries are tries at a food with too few others to take it.",
     "food_left": "Food left is what remains when an episode ends.",
     "equality": "Equality is 1 less the Gini coefficient.",
     "sustainability": "Sustainability is the mean step at which a forager eats.",

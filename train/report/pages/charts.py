@@ -114,7 +114,10 @@ def curves_figure(
     top = max(np.max(curve.values.value) for curve in curves.values())
     # A line far above all the learners would press their curves flat.
     far = world.scaled and 0 < 3 * (top - floor) < ceiling - floor
-    best = world.best_reference + f": {ceiling:,.0f}, off the chart" * bool(far)
+    best = (
+        world.best_reference
+        + f": {ceiling:,.{0 if abs(ceiling) >= 10 else 2}f}, off the chart" * bool(far)
+    )
     keys = {best: _BEST, "random": _RANDOM} | lines
     figure, axes = panel(world.title, 2.9, keys)
     for name, curve in curves.items():

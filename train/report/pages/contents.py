@@ -26,6 +26,7 @@ from train.report.pages.document import (
 from train.report.pages.findings import effect, findings
 from train.report.pages.replays import replays
 from train.report.pages.styles import Look, line_looks, looks, svg
+from train.runs.scores import TEAM_SCORE
 
 _METHOD = (
     "A budget counts the moves of living foragers. Within a world, every learner has the same "
@@ -80,8 +81,13 @@ def contents(comparison: Comparison) -> Iterator[Part]:
 def scale(comparison: Comparison) -> str:
     """What a score means, with the reference that stands for 1 in each world."""
     uses: dict[str, list[str]] = {}
+    teams = [world.title for world in comparison.worlds if world.scored_as_team]
+    if len(teams) == len(comparison.worlds):
+        return f"A score is {TEAM_SCORE}. Brackets hold 95% intervals."
     for world in comparison.worlds:
-        uses.setdefault(world.best_reference, []).append(world.title)
+        if not world.scored_as_team:
+            uses.setdefault(world.best_reference, []).append(world.title)
+    by_team = f" In {listed(teams)} it is {TEAM_SCORE}." if teams else ""
     usual, *rare = sorted(uses, key=lambda name: -len(uses[name]))
     exceptions = "; ".join(f"{name} in {listed(uses[name])}" for name in rare)
     races = [world.title for world in comparison.worlds if world.measure == "steps"]
@@ -91,7 +97,8 @@ def scale(comparison: Comparison) -> str:
     )
     return (
         "A score of 0 is random play, and 1 is the best scripted forager, "
-        f"{usual}{f' ({exceptions})' * bool(rare)}.{by_steps or ''} Brackets hold 95% intervals."
+        f"{usual}{f' ({exceptions})' * bool(rare)}.{by_team}{by_steps or ''} "
+        "Brackets hold 95% intervals."
     )
 
 
@@ -154,7 +161,7 @@ def _gaps(comparison: Comparison) -> Iterator[Part]:
         yield Heading("Training and test")
         yield Paragraph(
             "The final policy's score in the world that it trained in and in its test world, each "
-            "scaled by that world's own references. The gap is the IQM of each run's first score "
+            "on that world's own scale. The gap is the IQM of each run's first score "
             "less its second. Every other score in this report is the test world's."
         )
         yield table
@@ -162,7 +169,7 @@ def _gaps(comparison: Comparison) -> Iterator[Part]:
 
 def _overall(overall: Ranking, styles: Mapping[str, Look]) -> Iterator[Part]:
     yield Paragraph(
-        "Each run is scaled in its own world, and each world is resampled on its own. The IQM is "
+        "Each run is scored in its own world, and each world is resampled on its own. The IQM is "
         "that of all these scores; the probability of improvement is the mean over worlds."
     )
     yield Charts([_scores_chart(overall, styles, "all")])
@@ -173,6 +180,8 @@ def _world(world: Ranking, styles: Mapping[str, Look], name: str) -> Iterator[Pa
     ranked_by = (
         f"The score is the return, scaled so that random gets 0 and {world.best_reference} 1"
     )
+    if world.scored_as_team:
+        ranked_by = f"The score is {TEAM_SCORE}"
     if world.measure == "steps":
         ranked_by = "Steps are those that a forager takes to find food, and fewer are better"
     yield Paragraph(

@@ -51,7 +51,7 @@ function blank(canvas, width, height) {
   return pen;
 }
 
-function draw(canvas, { width, height, start, frames, cut }, step) {
+function draw(canvas, { width, height, start, frames, cut, levels }, step) {
   const last = frames.length - 1, ending = `${cut ? "Cut short" : "Ended"} at step ${last}`;
   canvas.nextElementSibling.textContent = step < last ? "" : ending;
   const side = Math.min(canvas.parentNode.clientWidth / width, TALLEST / height, LARGEST_CELL);
@@ -73,10 +73,15 @@ function draw(canvas, { width, height, start, frames, cut }, step) {
   pen.stroke();
 
   Object.assign(pen, { font: `bold ${0.55 * side}px sans-serif`, textAlign: "center", textBaseline: "middle" });
+  const [foragerLevels, foodLevels] = levels ?? [[], {}];
+  pen.fillStyle = colours("paper");
+  for (const [cell, level] of Object.entries(foodLevels)) {
+    if (side >= NUMBERED_FROM && cells[cell] === "F") pen.fillText(level, ...centre(cell));
+  }
   for (const [number, cell, symbol] of past.at(-1)[1]) {
     put(pen, symbol, ...centre(cell), Math.max(side, SMALLEST_FORAGER));
     pen.fillStyle = colours(symbol === "-" ? "ink" : "paper");
-    if (side >= NUMBERED_FROM && number < 100) pen.fillText(number, ...centre(cell));
+    if (side >= NUMBERED_FROM && number < 100) pen.fillText(foragerLevels[number] ?? number, ...centre(cell));
   }
 }
 

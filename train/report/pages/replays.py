@@ -55,7 +55,9 @@ def replays(world: Ranking) -> Replays | None:
     cropped = max(config.width, config.height) > WIDEST
     return Replays(
         "The first test episode, as each learner's median seed plays it. A long or crowded one is "
-        "cut short." + f" Only {WIDEST} cells across and down are shown." * cropped,
+        "cut short."
+        + f" Only {WIDEST} cells across and down are shown." * cropped
+        + " The numbers are levels." * any("levels" in each for each in episodes.values()),
         {symbol: meaning for symbol, meaning in _KEY.items() if symbol in used},
         episodes,
     )
@@ -95,7 +97,10 @@ def recorded(scenes: Iterable[Any]) -> dict[str, Any]:
         before, marks = now, marks + len(changes) + len(shown)
         if len(frames) > MOST_STEPS or (marks > _MOST_MARKS and len(frames) > 10):
             break
-    ground = {"width": width, "height": height, "start": "".join(start.flat)}
+    ground: dict[str, Any] = {"width": width, "height": height, "start": "".join(start.flat)}
+    if first.levels is not None:  # Such a board is never cropped.
+        foods = {cell: level for cell, level in enumerate(first.food_levels.flat) if level}
+        ground["levels"] = first.levels.tolist(), {cell: int(n) for cell, n in foods.items()}
     return ground | {"frames": frames, "cut": next(scenes, None) is not None}
 
 

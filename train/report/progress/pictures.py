@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from forage_ma import Outcome
-from forage_ma.engine_api import ObservationLayout, Scene
+from forage_ma.engine_api import Scene, layout_of
 from forage_ma.maps import FOOD
 from forage_ma.render import palette
 from forage_ma.render.figures import policy_figure, visits_figure
@@ -47,11 +47,10 @@ def save_pictures(folder: RunFolder, policy: RunPolicy) -> None:
 
 def replay_scenes(policy: RunPolicy) -> list[Scene]:
     """The beginning of the first test episode: the more there is to draw, the shorter."""
-    cells = policy.world.cells
-    things = policy.world.n_agents + int(np.count_nonzero(cells == FOOD)) + cells.size // 200
-    things += policy.world.random_food
-    steps = min(max(20_000 // things, 10), _REPLAY_STEPS)
-    return list(islice(episode_scenes(policy), steps + 1))
+    scenes = episode_scenes(policy)
+    start = next(scenes)
+    things = len(start.x) + int(np.count_nonzero(start.cells == FOOD)) + start.cells.size // 200
+    return [start, *islice(scenes, min(max(20_000 // things, 10), _REPLAY_STEPS))]
 
 
 def curves_figure(metrics: Mapping[str, np.ndarray], title: str) -> Figure:
@@ -96,12 +95,14 @@ def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
     steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
     note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
+    if not policy.world.by_cell:
+        return policy_figure(world, path=path, title=f"{label}: the food at the start{note}")
     if policy.world.random_food:
         note += ", with its random food" if path else "\nwith the random food of a test episode"
     if policy.has_memory:
         title = f"{label}: it has a memory, so no cell has one action or value{note}"
         return policy_figure(world, path=path, title=title)
-    if world.cells.size * ObservationLayout(world).n_words > _MOST_VIEW_WORDS:
+    if world.cells.size * layout_of(world).n_words > _MOST_VIEW_WORDS:
         title = f"{label}: too large a world to ask the policy on every cell{note}"
         return policy_figure(world, path=path, title=title)
     whose = "policy" if policy.sharing == "shared" else "forager 0's policy"

@@ -13,15 +13,15 @@ from rich.table import Table
 from rich.text import Text
 
 from train.loop.run import Callback, Run
-from train.runs.scores import best_reference
+from train.runs.scores import TEAM_SCORE, best_reference, shown_return
 from train.runs.tuned import tuned_in
 
 _SHOWN = {
-    "return": "return {:,.1f}",
+    "return": "return {}",
     "food": "food {:,.2f}",
     "episodes": "episode {:,.0f}",
-    "last_return": "last return {:,.1f}",
-    "best_return": "best return {:,.1f}",
+    "last_return": "last return {}",
+    "best_return": "best return {}",
     "food_found": "food found {:,.0f}",
     "success_rate": "success {:.0%}",
     "epsilon": "epsilon {:.3f}",
@@ -100,7 +100,8 @@ class ProgressCallback(Callback):
         speed = f"{learner.steps:,} steps, {learner.steps / history.seconds:,.0f} steps/s"
         row = history.rows[-1] if history.rows else {}
         shown = [name for name in _SHOWN if math.isfinite(row.get(name, math.nan))]
-        figures = ", ".join(_SHOWN[name].format(row[name]) for name in shown)
+        values = {n: shown_return(row[n]) if n.endswith("return") else row[n] for n in shown}
+        figures = ", ".join(_SHOWN[name].format(value) for name, value in values.items())
         if self._live:
             self._bar.update(self._task, completed=learner.progress, description=speed)
             self._live.update(Group(self._bar, Text(figures)))
@@ -146,7 +147,7 @@ def _print_tests(label: str, summary: dict[str, Any], opening: str) -> None:
     for name, scores in rows.items():
         table.add_row(
             Text(name),
-            f"{scores['return']:,.1f}",
+            shown_return(scores["return"]),
             f"{scores['food']:,.2f}",
             "" if scores["score"] is None else f"{scores['score']:z.2f}",
             f"{scores['steps']:,.1f}",
@@ -155,7 +156,8 @@ def _print_tests(label: str, summary: dict[str, Any], opening: str) -> None:
         )
     print(f"\n{opening}, over {rows[best]['episodes']:,} test episodes never trained on:")
     console().print(table)
-    print(f"A score is the return, from 0 for random to 1 for {best}.")
+    scale = f"the return, from 0 for random to 1 for {best}"
+    print(f"A score is {TEAM_SCORE if 'team_return' in rows[best] else scale}.")
 
 
 def _print_optimum(exact: dict[str, Any]) -> None:
