@@ -1,6 +1,7 @@
 """The errors and warnings that bad input causes. Commands print them without a traceback."""
 
 import difflib
+import re
 import reprlib
 from collections.abc import Iterable
 
@@ -66,7 +67,7 @@ def nearest(typed: object, known: Iterable[str]) -> str | None:
     """The name that was probably meant. No suggestion is better than a wrong one."""
 
     def bare(name: str) -> str:  # A flag's dashes and section would make any two look alike.
-        return name.rpartition(".")[2].lstrip("-").replace("-", "_").lower()
+        return re.sub(r"^--(.*\.)?", "", name).replace("-", "_").lower()
 
     word, names = bare(str(typed)[:100]), {bare(name): name for name in reversed(list(known))}
     ours = [name for name, others in _OTHER_NAMES.items() if word in others.split()]

@@ -11,6 +11,7 @@ import hashlib
 import inspect
 import re
 import sys
+import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +21,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 # Whether the compiler writes these depends on the layout, and on what else is in the same cell.
@@ -76,7 +78,10 @@ class Fingerprint:
             self._noted[name, id(value)] = (
                 value  # This keeps it alive, so that its id stays its own.
             )
-            text = self._text(value)
+            try:
+                text = self._text(value)
+            except Exception:  # An object that cannot be looked into is no reason to stop a run.
+                text = type(value).__name__
             self._texts[name] = self._texts.get(name, "") + text
 
     def _text(self, value: Any, within: tuple[int, ...] = ()) -> str:
@@ -101,7 +106,10 @@ class Fingerprint:
             return f"[{','.join(map(text, list(value)))}]"
         if isinstance(value, set | frozenset):
             return str(sorted(map(text, list(value))))
-        if hasattr(value, "tolist"):  # The repr of an array or a tensor leaves numbers out.
+        # The repr of an array or a tensor leaves numbers out.
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return f"{value.shape}{value.dtype}{zlib.crc32(value.tobytes())}"
+        if hasattr(value, "tolist"):
             return str(value.tolist())
         if self._is_own(type(value).__module__):
             return text([type(value), getattr(value, "__dict__", None)])

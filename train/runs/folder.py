@@ -307,12 +307,15 @@ class RunFolder:
     def _columns(self, name: str) -> dict[str, np.ndarray]:
         with self.reading(name) as path:
             lines = csv.reader(path.read_text("utf-8-sig").splitlines())
-            names, *rows = (line for line in lines if "".join(line).strip())
+            stripped = ([cell.strip() for cell in line] for line in lines)
+            names, *rows = list(filter(any, stripped)) or [[]]
             if "steps" not in names:
-                raise ValueError("its first line must name the columns, with commas between them")
+                raise ValueError(
+                    "its first line must name steps and the other columns, with commas"
+                )
             if any(len(row) != len(names) for row in rows):
                 raise ValueError(f"a row does not have the {len(names)} cells of its first line")
-            cells = np.array([[cell.strip() or "nan" for cell in row] for row in rows], np.float64)
+            cells = np.array([[cell or "nan" for cell in row] for row in rows], np.float64)
             columns = dict(zip(names, cells.reshape(len(rows), len(names)).T, strict=True))
             if (last := columns["steps"].max(initial=0)) < (end := self._curve_end()):
                 raise ValueError(f"it is cut off at step {last:,.0f} of {end:,.0f}")
