@@ -4,7 +4,6 @@ import os
 import platform
 import sys
 
-import scipy.linalg  # noqa: F401  The GRU's BLAS must be loaded before its threads are limited.
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
@@ -21,11 +20,15 @@ BENCHMARKS = {
         environments.threads,
         growth.scaling,
         growth.replay,
+        growth.training_on_lbf,
         learners.qlearning,
         learners.actor_critic,
         learners.ppo,
         learners.sight,
-        learners.independent,
+        learners.ippo,
+        learners.ippo_on_lbf,
+        learners.recurrent_qmix,
+        learners.variants,
         learners.deep,
         learners.recurrent_ppo,
         learners.mappo,
@@ -33,6 +36,7 @@ BENCHMARKS = {
         processes.startup,
         processes.cold,
         processes.command,
+        processes.eval_points,
         processes.large_map,
         processes.memory,
         race.race,

@@ -5,7 +5,7 @@ from typing import Any
 
 import forage_ma
 from benchmarks.environments import new_batch, pool_of, random_play
-from benchmarks.learners import ours, settings
+from benchmarks.learners import LBF_TASK, ours, settings
 from benchmarks.processes import cost
 from benchmarks.timing import Effort, Rates, Row, Work, at_most
 
@@ -56,9 +56,9 @@ def scaling(effort: Effort) -> Iterator[Row]:
         yield from _rows(name, rates, most, [peak - idle for peak in peaks], note)
 
 
-def filled(buffer_size: int) -> Work:
+def filled(buffer_size: int, scenario: str = "regrow") -> Work:
     """QMIX has the largest replay, since it also keeps the states."""
-    work, steps = ours("qmix", 32_768, learner={"buffer_size": buffer_size}), 0.0
+    work, steps = ours("qmix", 32_768, scenario=scenario, learner={"buffer_size": buffer_size}), 0.0
     while steps < buffer_size:
         steps += work()
     return work
@@ -66,6 +66,34 @@ def filled(buffer_size: int) -> Work:
 
 def replay(effort: Effort) -> Iterator[Row]:
     size = settings("qmix").learner["buffer_size"] // (10 if effort.quick else 1)
-    rates = Rates({"base": filled(size), "grown": filled(10 * size)}, effort)
-    peaks = [_peak(f"filled({n})") for n in (size, 10 * size)]
-    yield from _rows("replay of `qmix`", rates, 2, peaks, "with torch")
+    for scenario in "regrow", LBF_TASK:
+        rates = Rates(
+            {"base": filled(size, scenario), "grown": filled(10 * size, scenario)}, effort
+        )
+        peaks = [_peak(f"filled({n}, {scenario!r})") for n in (size, 10 * size)]
+        yield from _rows(f"replay of `qmix` on `{scenario}`", rates, 2, peaks, "with torch")
+
+
+def warmed(scenario: str, n_worlds: int) -> Work:
+    work = ours("ippo", 1, scenario=scenario, learner={"n_worlds": n_worlds})
+    work()
+    return work
+
+
+def training_on_lbf(effort: Effort) -> Iterator[Row]:
+    """Ten times the foragers make an observation six times as long, and so a step a larger job."""
+    base, cases = (
+        (LBF_TASK, 256),
+        {
+            "worlds": (LBF_TASK, 2_560),
+            "foragers": ("Foraging-15x15-40p-3f-v3", 256),
+            "board's area": ("Foraging-48x48-4p-3f-v3", 256),
+        },
+    )
+    for name, grown in cases.items():
+        rates = Rates({"base": warmed(*base), "grown": warmed(*grown)}, effort)
+        peaks, most = (
+            [_peak(f"warmed{case}") for case in (base, grown)],
+            6 if name == "foragers" else 2,
+        )
+        yield from _rows(f"{name}, for `ippo` on LBF", rates, most, peaks, "with torch")

@@ -6,23 +6,28 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 import forage_ma
+import train
 from benchmarks import trainers
-from benchmarks.timing import Effort, Rates, Row, Work, at_least, at_most, skipped, times
+from benchmarks.timing import Effort, Rates, Row, Work, at_least, skipped
 from train.loop.run import Run
 from train.runs.layers import layered_settings
-from train.runs.learner import Limit
+from train.runs.learner import Algorithm, Limit
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings
 
-
-def settings(algorithm: str, **layer: Any) -> Settings:
-    return layered_settings(ALGORITHMS[algorithm], {"scenario": "regrow"} | layer)
+LBF_TASK = "Foraging-15x15-4p-3f-v3"
 
 
-def ours(algorithm: str, stretch: int, **layer: Any) -> Work:
+def settings(algorithm: str | Algorithm, **layer: Any) -> Settings:
+    return layered_settings(ALGORITHMS.find(algorithm), {"scenario": "regrow"} | layer)
+
+
+def ours(algorithm: str | Algorithm, iteration: int, **layer: Any) -> Work:
     """Default runs, one after another, so that every stage of learning has its share."""
-    run = Run(ALGORITHMS[algorithm], settings(algorithm, **layer))
+    run = Run(ALGORITHMS.find(algorithm), settings(algorithm, **layer))
     learner, budget = run.learner, run.training.budget
     fresh = {name: array.copy() for name, array in run.state_dict().items()}
 
@@ -30,7 +35,7 @@ def ours(algorithm: str, stretch: int, **layer: Any) -> Work:
         if learner.progress == 1:
             run.load_state_dict({name: array.copy() for name, array in fresh.items()})
         before = learner.steps
-        learner.advance(Limit(min(before + stretch, budget.steps), budget.episodes))
+        learner.advance(Limit(min(before + iteration, budget.steps), budget.episodes))
         return learner.steps - before
 
     return work
@@ -75,8 +80,10 @@ def _beside(peer: Work, works: dict[str, tuple[Work, float]], effort: Effort) ->
         yield at_least(what, rates.ratio(what, best), must, f"{rates.both(what, best)} ({best})")
 
 
-def _plain_ppo(**world: Any) -> Work:
-    return trainers.rollouts(trainers.plain_ppo(settings("ppo").learner, **world))
+def _plain_ppo(like: str = "ppo", **world: Any) -> Work:
+    options = settings(like).learner
+    env = forage_ma.sb3_vec_env("regrow", n_worlds=options["n_worlds"], **world)
+    return trainers.rollouts(trainers.plain_ppo(options, env, relu=like != "ppo"))
 
 
 def qlearning(effort: Effort) -> Iterator[Row]:
@@ -102,20 +109,21 @@ def sight(effort: Effort) -> Iterator[Row]:
     yield from _beside(_plain_ppo(sight=7), {what: (ours("ppo", 1, world={"sight": 7}), 3)}, effort)
 
 
-def independent(effort: Effort) -> Iterator[Row]:
-    """The defaults share a rollout out among the networks, so each of 80 gets a tenth as much."""
+def ippo(effort: Effort) -> Iterator[Row]:
+    what = "`ippo` against SB3's `MlpPolicy`, with the same network, batch and epochs"
+    yield from _beside(_plain_ppo("ippo"), {what: (ours("ippo", 1), 3)}, effort)
 
-    def work(n_agents: int, **options: int) -> Work:
-        learner = {"sharing": "independent"} | options
-        return ours("ppo", 1, world={"n_agents": n_agents}, learner=learner)
 
-    default = settings("ppo", learner={"sharing": "independent"}).learner
-    alike = work(80, n_worlds=default["n_worlds"], batch_size=10 * default["batch_size"])
-    rates = Rates({"8": work(8), "80": work(80), "alike": alike}, effort)
-    what = "Independent PPO, cost of an agent-step with 80 foragers against 8"
-    yield at_most(what, rates.ratio("8", "80"), 2, rates.both("80", "8"))
-    what = "The same, with as many samples for each network"
-    yield Row(what, times(rates.ratio("8", "alike")), rates.both("alike", "8"))
+def ippo_on_lbf(effort: Effort) -> Iterator[Row]:
+    what = f"`ippo` on `{LBF_TASK}` against SB3's PPO on lbforaging, likewise"
+    if not find_spec("lbforaging"):
+        yield skipped(what, "lbforaging")
+        return
+    layer = {"scenario": LBF_TASK, "learner": {"n_worlds": 4} if effort.quick else {}}
+    options = settings("ippo", **layer).learner
+    env = trainers.lbforaging_vec_env(LBF_TASK, options["n_worlds"])
+    peer = trainers.rollouts(trainers.plain_ppo(options, env, relu=True))
+    yield from _beside(peer, {what: (ours("ippo", 1, **layer), 20)}, effort)
 
 
 def deep(effort: Effort) -> Iterator[Row]:
@@ -124,6 +132,31 @@ def deep(effort: Effort) -> Iterator[Row]:
         for name in ("recurrent_ppo", "mappo", "qmix")
     }
     yield from _beside(_plain_ppo(), works, effort)
+
+
+def recurrent_qmix(effort: Effort) -> Iterator[Row]:
+    qmix = ours("qmix", 32_768, learner={"recurrent": True})
+    rates, names = Rates({"qmix": qmix, "ppo": ours("recurrent_ppo", 1)}, effort), ("qmix", "ppo")
+    what = "Recurrent `qmix` against `recurrent_ppo`"
+    yield at_least(what, rates.ratio(*names), 0.4, rates.both(*names))
+
+
+def variants(effort: Effort) -> Iterator[Row]:
+    """The overrides do some work, but change no number, so that both sides play the same run."""
+
+    def rewards(self: Any, rollout: Any) -> np.ndarray:
+        return rollout.rewards.clip(-1e6, 1e6)
+
+    def advantages(self: Any, rollout: Any) -> np.ndarray:
+        return train.PPOLearner.advantages(self, rollout).clip(-1e6, 1e6)
+
+    cases = ("ippo", train.PPOLearner, rewards), ("ippo", train.PPOLearner, advantages)
+    for parent, base, method in *cases, ("dqn", train.DQNLearner, rewards):
+        learner = type("Variant", (base,), {method.__name__: method, "__module__": __name__})
+        variant = train.algorithm(parent).variant("variant", learner=learner)
+        rates = Rates({"variant": ours(variant, 32_768), parent: ours(parent, 32_768)}, effort)
+        what = f"A variant of `{parent}` that overrides `{method.__name__}`, against its parent"
+        yield at_least(what, rates.ratio("variant", parent), 0.9, rates.both("variant", parent))
 
 
 def recurrent_ppo(effort: Effort) -> Iterator[Row]:

@@ -100,6 +100,18 @@ def command(effort: Effort) -> Iterator[Row]:
     yield _peak("that run", peak)
 
 
+def eval_points(effort: Effort) -> Iterator[Row]:
+    def run(*flags: str) -> float:
+        with tempfile.TemporaryDirectory() as out:
+            return seconds(
+                "-m", "train.ippo", "--out", out, *["--steps", "1000"] * effort.quick, *flags
+            )
+
+    run("--steps", "1000")
+    pairs = [(run("--eval-points", "20"), run()) for _ in range(min(effort.rounds, 3))]
+    yield _slower("`python -m train.ippo` with 20 tests during training, against none", pairs, 1.2)
+
+
 def large_map(effort: Effort) -> Iterator[Row]:
     def run(width: int, height: int) -> float:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""Other libraries' trainers on our environment. `options` are those of one of our learners."""
+"""Other libraries' trainers. `options` are those of one of our learners."""
 
 import warnings
 from collections.abc import Mapping
@@ -36,14 +36,44 @@ def on_threads(work: Work) -> dict[str, Work]:
     return {"1 thread": partial(on, 1), "2 threads": partial(on, 2)}
 
 
-def plain_ppo(options: Mapping[str, Any], **world: Any) -> Any:
-    """Stable-Baselines3 as it comes."""
+def plain_ppo(options: Mapping[str, Any], env: Any, relu: bool = False) -> Any:
+    """Stable-Baselines3 as it comes. Our `ppo` has its tanh, and our other learners have ReLUs."""
+    import torch
     from stable_baselines3 import PPO
 
-    env = forage_ma.sb3_vec_env("regrow", n_worlds=options["n_worlds"], **world)
-    layers = {"net_arch": options["net_arch"]}
+    activation = torch.nn.ReLU if relu else torch.nn.Tanh
+    layers = {"net_arch": options["net_arch"], "activation_fn": activation}
     passed = {name: options[name] for name in _SB3_NAMES.split()}
     return PPO("MlpPolicy", env, seed=0, device="cpu", policy_kwargs=layers, **passed)
+
+
+def lbforaging_vec_env(task: str, n_worlds: int) -> Any:
+    """The package's own environments, with a slot for each forager, for one shared policy."""
+    import gymnasium
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+
+    envs = [gymnasium.make(f"lbforaging:{task}").unwrapped for _ in range(n_worlds)]
+    spaces = envs[0].observation_space[0], envs[0].action_space[0]
+    n_agents = len(envs[0].action_space)
+
+    class Foragers(DummyVecEnv):
+        def __init__(self) -> None:
+            self.envs = envs[:1] * (n_worlds * n_agents)  # SB3 asks each slot for its render mode.
+            VecEnv.__init__(self, len(self.envs), *spaces)
+
+        def reset(self) -> np.ndarray:
+            return np.concatenate([env.reset(seed=n)[0] for n, env in enumerate(envs)])
+
+        def step_wait(self) -> tuple:
+            results = []
+            for env, actions in zip(envs, self.actions.reshape(n_worlds, -1).tolist(), strict=True):
+                observations, rewards, done, _, _ = env.step(actions)
+                results.append(
+                    (env.reset()[0] if done else observations, rewards, [done] * n_agents)
+                )
+            return *map(np.concatenate, zip(*results, strict=True)), [{}] * self.num_envs
+
+    return Foragers()
 
 
 def recurrent_ppo(options: Mapping[str, Any], scenario: str, seed: int = 0) -> Any:

@@ -42,7 +42,9 @@ def test_a_missing_peer_gives_a_skipped_row(monkeypatch, capsys):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["recurrent_ppo", "mappo", "recurrent_race"])
+@pytest.mark.parametrize(
+    "name", ["recurrent_ppo", "mappo", "recurrent_race", "ippo_on_lbf", "variants"]
+)
 def test_the_other_trainers_still_run(name, capsys):
     assert main([name, "--quick"]) == 0
     measured = capsys.readouterr().out.splitlines()[-1].split(" | ")[1]
