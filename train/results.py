@@ -5,27 +5,40 @@ import warnings
 from typing import Any
 
 from forage_ma.config_file import user_path
-from train.report.analysis.records import find_runs
+from train.report.analysis.records import find_runs, record_of
 from train.runs.folder import RunError, RunFolder
 
 _ABOUT = "algorithm", "label", "sharing", "scenario", "seed", "steps", "seconds"
 
 
+class _Groupable(list):
+    """An option's list, such as `net_arch`, by which pandas can group."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
+
+
 def load_results(folder: str | os.PathLike) -> list[dict[str, Any]]:
     """A flat dict for each finished run at or under `folder`, ready for `pandas.DataFrame`.
 
+    `world` and `learner` are a report's names for them, with the values that were varied.
     Sampled play has the plain names (`score`, `return`, `food`), and the others a prefix
     (`greedy_food`, `random_food`). Options are `world.sight`, `learner.gamma` and so on.
     They are the test world's scores; a run that has one also has `training_score` and the like.
     A run that is unfinished or damaged is left out, with a warning.
     """
-    rows = []
-    for path in find_runs([user_path(folder)]):
+    from train.report.analysis.comparison import Comparison  # SciPy is slow to import.
+
+    found = []
+    for path, name in find_runs([user_path(folder)]).items():
         try:
-            rows.append(_row(RunFolder(path)))
+            found.append((record_of(RunFolder(path), name, curves=False), _row(RunFolder(path))))
         except RunError as error:
             warnings.warn(f"left out: {error}", stacklevel=2)
-    return rows
+    names = Comparison(run for run, _ in found).names if found else {}
+    return [
+        row | dict(zip(("world", "learner"), names[run.path], strict=True)) for run, row in found
+    ]
 
 
 def _row(folder: RunFolder) -> dict[str, Any]:
@@ -37,7 +50,8 @@ def _row(folder: RunFolder) -> dict[str, Any]:
     options = {name: value for name, value in settings.flat().items() if "." in name}
     for part, names in settings.map_names.items():
         options[f"{part}.map_files"] = names
-    return row | {"init": settings.init} | options
+    lists = {name: _Groupable(value) for name, value in options.items() if type(value) is list}
+    return row | {"init": settings.init} | options | lists
 
 
 def _columns(tests: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import forage_ma
@@ -93,10 +94,24 @@ def test_the_report_names_its_terms_and_figures_and_no_absolute_path(finished):
     assert text.index("this may be luck") < text.index("Fewer than 10 seeds") < text.index("| ---")
     assert "seeds.csv" in text
     assert f"forage_ma {forage_ma.__version__}" in text
-    figures = {f"figures/{path.name}" for path in (out / "figures").iterdir()}
+    figures = {f"figures/{path.name}" for path in out.glob("figures/*.svg")}
+    assert {f"figures/{path.stem}.svg" for path in out.glob("figures/*.pdf")} == figures
     assert set(re.findall(r"figures/[^)]+", text)) == figures != set()
-    for name in "report.md", "report.html", "seeds.csv", "marl_eval.json":
+    for name in "report.md", "report.html", "seeds.csv", "marl_eval.json", "table.tex":
         assert finished.name not in (out / name).read_text("utf-8")
+
+
+def test_the_statistics_the_table_the_report_and_load_results_agree(finished):
+    out = finished / "out"
+    scores = pd.read_csv(out / "statistics.csv").query("measure == 'score' and seeds == 2")
+    means = pd.DataFrame(train.load_results(out)).groupby(["world", "learner"])["score"].mean()
+    assert len(scores) == 2
+    for row in scores.itertuples():
+        assert row.iqm == pytest.approx(means[row.world, row.learner])
+        value, interval = f"{row.iqm:z.2f}", f"({row.low:z.2f} to {row.high:z.2f})"
+        assert f"| {row.learner} | {value} {interval} |" in (out / "report.md").read_text("utf-8")
+        table = (out / "table.tex").read_text("utf-8").replace("$-$", "-")
+        assert f"{row.learner} & {value} {{\\scriptsize {interval}}}" in table
 
 
 def test_the_page_replays_each_whole_episode_of_the_runs_that_have_a_policy(finished):
@@ -199,6 +214,7 @@ def test_run_folders_alone_are_only_reported_on_and_a_damaged_one_is_named(here,
         ("--resume", "needs --out"),
         ("--resume --out new", "no comparison to resume"),
         ("own --out .", "report.md is not from a comparison"),
+        ("own --out paper", "table.tex is not from a comparison"),
     ],
 )
 def test_a_refusal_comes_before_anything_is_written(here, capsys, words, message):
@@ -207,6 +223,8 @@ def test_a_refusal_comes_before_anything_is_written(here, capsys, words, message
         return {path: path.stat().st_mtime_ns for path in paths}
 
     (here / "report.md").write_text("# My thesis")
+    (here / "paper").mkdir()
+    (here / "paper/table.tex").write_text("My own table")
     before = files()
     assert compare(*words.split()) != 0
     assert message in capsys.readouterr().err

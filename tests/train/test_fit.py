@@ -60,6 +60,24 @@ def test_fit_is_the_command_and_its_results_go_into_pandas(tmp_path, capsys):
     assert table[["seed", "world.n_agents", "learner.gamma"]].values.tolist() == [[4, 3, 0.5]] * 2
 
 
+@pytest.mark.filterwarnings("ignore:no forager can reach")
+def test_load_results_names_what_was_varied_and_pandas_can_group_by_a_list(tmp_path):
+    for n, (moves, alpha) in enumerate(
+        [([1, 3], 0.1), ([1, 3], 0.1), ([1, 3], 0.2), ([1, 3, 5, 7], 0.1)]
+    ):
+        options = {"world": {"moves": moves, "max_cycles": 5}, "learner": {"alpha": alpha}}
+        train.fit("qlearning", "crowd", out=tmp_path / str(n), steps=40, **options, **QUICK)
+    table = pd.DataFrame(train.load_results(tmp_path))
+    assert table.groupby(["world", "learner"]).size().to_dict() == {
+        ("crowd, max_cycles=5, moves=[1 3]", "qlearning (independent), alpha=0.1"): 2,
+        ("crowd, max_cycles=5, moves=[1 3]", "qlearning (independent), alpha=0.2"): 1,
+        ("crowd, max_cycles=5, moves=[1 3 5 7]", "qlearning (independent)"): 1,
+    }
+    assert table["world.moves"][0] == [1, 3]
+    assert table.groupby("world.moves").size().tolist() == [3, 1]
+    assert table.groupby(["world.moves", "learner.alpha"]).size().tolist() == [2, 1, 1]
+
+
 def test_load_results_warns_of_an_unfinished_run(tmp_path):
     (fit_own(tmp_path).folder / "summary.json").unlink()
     with pytest.warns(UserWarning, match="finish it with --resume"):

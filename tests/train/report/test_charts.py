@@ -9,7 +9,7 @@ from tests.train.comparing import record, seeds, with_tests
 from train.report.analysis.comparison import Comparison
 from train.report.pages import charts
 from train.report.pages.contents import _curves
-from train.report.pages.styles import looks, svg
+from train.report.pages.styles import looks, pdf, svg
 
 
 def curves_figure(world, styles):
@@ -29,7 +29,9 @@ def test_a_learning_curve_is_the_iqm_at_each_step_and_the_median_of_seconds():
     assert returns.low[-1] < 12 < returns.high[-1]
 
 
-def test_a_chart_has_curves_of_one_kind_and_says_which():
+def test_a_chart_has_curves_of_one_kind_and_says_which(monkeypatch):
+    monkeypatch.setattr("train.report.pages.contents.pdf", lambda figure: b"")  # They are slow.
+
     def shown(runs, tested):
         parts = list(_curves(Comparison(runs).worlds[0], looks({"a": "a", "b": "b"}), "w", tested))
         return parts and set(ElementTree.fromstring(parts[-1].charts[0].svg).itertext())
@@ -79,6 +81,18 @@ def test_each_band_has_exactly_its_own_lines_colour_and_a_name_stays_text():
     assert len(set(bands)) == 9
     assert lines == bands * 2  # in the axes, and in the legend
     assert set(names) <= set(ElementTree.fromstring(text).itertext())
+
+
+def test_in_grey_lines_still_differ_by_their_markers_and_dashes():
+    styles = looks({f"ppo, gamma={n}": "ppo" for n in range(36)}).values()
+    assert len({(look.line["marker"], look.line["ls"]) for look in styles}) == 36
+
+
+def test_a_pdf_is_the_same_each_time_and_has_no_date_bitmap_or_type_3_font():
+    one, other = (pdf(drawn(charts.scores_figure, seeds("a", 50, 2))) for _ in range(2))
+    assert one == other
+    assert b"/CIDFontType2" in one
+    assert not re.search(rb"/Type3|/CreationDate|/Subtype /Image", one)
 
 
 def test_nine_algorithms_each_keep_one_colour_and_their_forms_differ_in_dashes():

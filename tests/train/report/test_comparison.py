@@ -123,6 +123,7 @@ def test_the_headline_marks_the_best_and_its_equals_only_with_enough_seeds():
         return tables.headline_table(Comparison(runs)).bold
 
     assert (bold(10), bold(9)) == ({(0, 1), (1, 1)}, set())
+    assert not tables.headline_table(Comparison(seeds("a", 51) + seeds("b", 50))).bold
 
 
 def test_scenarios_are_not_summed_up_for_a_learner_whose_options_differ_between_them():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tests.train.comparing import seeds, with_tests
 from train.report.analysis.comparison import Comparison
-from train.report.analysis.exports import marl_eval_json, seeds_csv
+from train.report.analysis.exports import marl_eval_json, seeds_csv, statistics_csv
 
 
 def rows(runs):
@@ -110,3 +110,27 @@ def test_marl_eval_never_mixes_tests_with_training_and_the_report_says_why():
     task = tasks(runs)["regrow"]
     assert returns_by_step(task["a"]["run_1"]) == returns_by_step(task["b"]["run_1"])
     assert "Without eval_points: ppo-b-0-90." in Comparison(runs).warnings[0]
+
+
+def statistics(runs):
+    """The cells after `measure`, by the three up to it."""
+    heading, *lines = csv.reader(io.StringIO(statistics_csv(Comparison(runs))))
+    assert heading == ["world", "learner", "measure", "iqm", "low", "high", "seeds"]
+    return {tuple(line[:3]): line[3:] for line in lines}
+
+
+def test_statistics_have_the_iqm_in_each_world_and_only_scores_overall():
+    runs = seeds("=a", 10, 4) + seeds("=a", 30, 4, scenario="famine")
+    found = statistics(runs)
+    value, low, high, count = map(float, found["famine", "'=a", "return"])
+    assert (value, count) == (31.5, 4)
+    assert 30 <= low < value < high <= 33
+    assert found["regrow", "'=a", "greedy_score"][0] == "0.0575"
+    overall = {key[2]: cells[0] for key, cells in found.items() if key[0] == "All 2 scenarios"}
+    assert overall == {"score": "0.215", "greedy_score": "0.1075"}
+
+
+def test_statistics_have_no_interval_of_one_run_and_no_score_without_a_scale():
+    found = statistics(seeds("a", 10, 1, scale=(5, 5)))
+    assert found["regrow", "a", "return"] == ["10", "", "", "1"]
+    assert ("regrow", "a", "score") not in found

@@ -33,6 +33,7 @@ class Comparison:
 
     def __init__(self, records: Iterable[Record], missing: Iterable[str] = ()) -> None:
         self.warnings: list[str] = []
+        self.names: dict[Path, tuple[str, str]] = {}  # of each run's world and learner
         if names := list(missing):
             self.warnings.append(
                 f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
@@ -92,6 +93,7 @@ class Comparison:
                 if any(r.label == first.label and r.algorithm != first.algorithm for r in runs):
                     notes.insert(0, f"algorithm={first.algorithm}")
                 label = ", ".join([first.label, *marks(options, swept), *notes])
+                self.names |= {run.path: (title, label) for run in variant}
                 yield Entry(
                     label,
                     [self._one_per_seed(variant, f"{title}: {label}")],

@@ -21,6 +21,32 @@ _METRICS = "return", "food", "success_rate"  # which both training and the test 
 _IN_TRAINING = "score", "return", "food"
 
 
+def statistics_csv(comparison: Comparison) -> str:
+    """A row for each of the report's IQMs over seeds. One run has no interval: empty cells."""
+    rows: list[list[Any]] = [["world", "learner", "measure", "iqm", "low", "high", "seeds"]]
+    for ranking in filter(None, [comparison.overall, *comparison.worlds]):
+        # Only scores are on one scale in all worlds.
+        own = [] if ranking is comparison.overall else [ranking.headline, "return", "food"]
+        for entry in ranking.entries:
+            estimates = {
+                f"{prefix}{measure}": entry.iqm(measure, play)
+                for play, prefix in (("sampled", ""), ("greedy", "greedy_"))
+                for measure in ["score", *own]
+            }
+            if own and entry.has_test_world:
+                estimates |= {"training_score": entry.in_training.iqm("score"), "gap": entry.gap}
+            rows += (
+                [inert(ranking.title), inert(entry.label), name, *map(_cell, each), entry.seeds]
+                for name, each in estimates.items()
+                if math.isfinite(each.value)
+            )
+    return csv_text(rows)
+
+
+def _cell(value: float) -> str:
+    return f"{value:.9g}" if math.isfinite(value) else ""
+
+
 def seeds_csv(comparison: Comparison) -> str:
     """A row for each run that counts. A cell is empty where its run has no such figure."""
     everything = comparison.everything
@@ -44,11 +70,10 @@ def seeds_csv(comparison: Comparison) -> str:
                 rest = f"{run.seconds:.3f}", run.settings.eval_episodes, inert(run.name)
                 values = [run.scores.get(who, {}).get(what, math.nan) for who, what in columns]
                 values += [(run.training or run.scores)[who][what] for who, what in training]
-                figures = [f"{value:.9g}" if math.isfinite(value) else "" for value in values]
                 options = [_option(run, name, comparison.maps) for name in comparison.swept]
                 options += [inert(pool_name(run.settings.names_of(part))) for part in mapped]
                 best = inert(run.best_reference)
-                rows.append([*names, *terms, *rest, *options, *figures, best])
+                rows.append([*names, *terms, *rest, *options, *map(_cell, values), best])
     return csv_text(rows)
 
 

@@ -145,14 +145,14 @@ def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:
     records, unreadable = [], []
     for path, name in folders.items():
         try:
-            records.append(_record(RunFolder(path), name))
+            records.append(record_of(RunFolder(path), name))
         except RunError as error:
             print(f"error: {error}", file=sys.stderr)
             unreadable.append(name)
     return records, unreadable
 
 
-def _record(folder: RunFolder, name: str) -> Record:
+def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
     summary, settings = folder.summary(), as_compared(folder.settings())
     with folder.reading(META):
         meta = folder.meta()
@@ -174,10 +174,10 @@ def _record(folder: RunFolder, name: str) -> Record:
         steps=summary["steps"],
         seconds=summary["seconds"],
         scores=scores,
-        curve=_curve(folder, METRICS, folder.metrics() if folder.has(METRICS) else {}),
+        curve=_curve(folder, METRICS, folder.metrics() if curves and folder.has(METRICS) else {}),
         training=training,
         source=RunFolder(folder.path / INIT).settings() if settings.init else None,
-        tests=_curve(folder, EVALUATIONS, folder.evaluations()),
+        tests=_curve(folder, EVALUATIONS, folder.evaluations() if curves else {}),
         variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,
     )
 

@@ -9,6 +9,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from forage_ma.render import palette
@@ -20,15 +21,16 @@ from train.report.pages.styles import COLOURS, MATPLOTLIB, Look
 
 MOST_ROWS = 24
 _WIDTH, LINE = 4.0, 0.165  # inches: of a figure, and from one line of text to the next
-_POINTS, _BAND_RESAMPLES = 60, 1_000
-_OUTCOME_COLOURS = {
-    "nomove": palette.SKY,
-    "blocked": COLOURS[-1],
-    "staffed": palette.VERMILLION,
-    "food": palette.FOOD,
-    "moved": palette.GRID,
-    "heavy": palette.BLUE,
-    "lone": palette.ORANGE,
+_POINTS, _MARKERS_A_LINE, _BAND_RESAMPLES = 60, 5, 1_000
+# Each outcome's colour, and a hatching that tells it from the others in grey.
+_OUTCOME_FILLS = {
+    "nomove": (palette.SKY, "...."),
+    "blocked": (COLOURS[-1], "////"),
+    "staffed": (palette.VERMILLION, "----"),
+    "food": (palette.FOOD, None),
+    "moved": (palette.GRID, None),
+    "heavy": (palette.BLUE, "xxxx"),
+    "lone": (palette.ORANGE, "\\" * 4),
 }
 _RANDOM: dict[str, Any] = {"color": palette.INK, "lw": 0.9, "ls": (0, (1, 2))}
 _BEST: dict[str, Any] = _RANDOM | {"ls": (0, (6, 3))}
@@ -72,14 +74,16 @@ def scores_figure(ranking: Ranking, looks: Mapping[str, Look]) -> Figure:
 @rc_context(MATPLOTLIB)
 def outcomes_figure(world: Ranking) -> Figure:
     """What each learner's moves came to."""
-    colours = {name: _OUTCOME_COLOURS.get(name, palette.PURPLE) for name in world.outcomes}
-    keys = {name: {"color": c, "marker": "s", "ms": 8, "ls": ""} for name, c in colours.items()}
-    figure, axes = _rows(world, keys)
+    fills: dict[str, dict[str, Any]] = {}
+    for name in world.outcomes:
+        colour, hatch = _OUTCOME_FILLS.get(name, (palette.PURPLE, "||||"))
+        fills[name] = {"facecolor": colour, "hatch": hatch, "edgecolor": palette.WHITE, "lw": 0}
+    figure, axes = _rows(world, fills)
     entries = world.entries[:MOST_ROWS]
     left = np.zeros(len(entries))
-    for outcome, colour in colours.items():
+    for outcome, fill in fills.items():
         widths = np.array([entry.means.get(f"{outcome}_share", 0) for entry in entries])
-        axes.hlines(range(len(entries)), left, left + widths, colour, lw=14, capstyle="butt")
+        axes.barh(range(len(entries)), widths, 0.55, left, **fill)
         left += widths
     axes.set(xlim=(0, 1), xticks=[0, 0.5, 1], xlabel="share of moves")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -107,9 +111,7 @@ def curves_figure(
     label: str = "return in training",
 ) -> Figure:
     """The return or the steps to food, against the "steps" or "seconds" of training."""
-    lines: dict[str, dict[str, Any]] = {
-        name: {"color": looks[name].colour, "ls": looks[name].dashes, "lw": 1.5} for name in curves
-    }
+    lines: dict[str, dict] = {name: looks[name].line | {"lw": 1.5} for name in curves}
     floor, ceiling = world.scale(measure)
     top = max(np.max(curve.values.value) for curve in curves.values())
     # A line far above all the learners would press their curves flat.
@@ -120,10 +122,12 @@ def curves_figure(
     )
     keys = {best: _BEST, "random": _RANDOM} | lines
     figure, axes = panel(world.title, 2.9, keys)
-    for name, curve in curves.items():
+    for n, (name, curve) in enumerate(curves.items()):
         x, (value, low, high) = getattr(curve, against), curve.values
         axes.fill_between(x, low, high, color=looks[name].colour, alpha=0.2, lw=0)
-        axes.plot(x, value, marker="o" if len(x) == 1 else "", **lines[name])
+        # Each line's markers start at another point, so that they do not hide each other.
+        gap = max(1, len(x) // _MARKERS_A_LINE)
+        axes.plot(x, value, markevery=(n * gap // len(curves), gap), **lines[name])
     axes.axhline(floor, **_RANDOM)
     if not far:
         axes.axhline(ceiling, **_BEST)
@@ -140,10 +144,7 @@ def curves_figure(
 @rc_context(MATPLOTLIB)
 def ablation_figure(ablation: Ablation, looks: Mapping[str, Look]) -> Figure:
     """The results against an option's values, which are evenly spaced whatever their size."""
-    keys: dict[str, dict[str, Any]] = {}
-    for name in ablation.lines:
-        colour, dashes, marker = looks[name]
-        keys[name] = {"color": colour, "ls": dashes, "marker": marker, "ms": 4, "lw": 1.2}
+    keys: dict[str, dict] = {name: looks[name].line | {"lw": 1.2} for name in ablation.lines}
     entries = [entry for line in ablation.lines.values() for entry in line.points.values()]
     measure, gaps = ablation.measure, any(entry.has_test_world for entry in entries)
     legend = keys | {"hollow: in the training world": _TRAINING | {"marker": "o"}} if gaps else keys
@@ -190,7 +191,7 @@ def _rows(ranking: Ranking, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
 def panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, Axes]:
     """Axes of about this height, between a title and a legend that take what room they need.
 
-    `keys` has the properties of each line in the legend.
+    `keys` has the properties of each line in the legend, or of a patch if they have a `hatch`.
     """
     title, names = wrapped(title, 40), [wrapped(name, 44) for name in keys]
     longest = max(map(len, names))
@@ -198,7 +199,7 @@ def panel(title: str, height: float, keys: Mapping[str, Any]) -> tuple[Figure, A
     lines = n_lines(title) + -(-sum(map(n_lines, names)) // columns)
     figure = Figure((_WIDTH, height + LINE * lines + 0.2), layout="constrained")
     figure.suptitle(title)
-    handles = [Line2D([], [], **look) for look in keys.values()]
+    handles = [Patch(**key) if "hatch" in key else Line2D([], [], **key) for key in keys.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=columns)
     return figure, figure.subplots()
 

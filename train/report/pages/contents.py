@@ -25,7 +25,7 @@ from train.report.pages.document import (
 )
 from train.report.pages.findings import effect, findings
 from train.report.pages.replays import replays
-from train.report.pages.styles import Look, line_looks, looks, svg
+from train.report.pages.styles import Look, line_looks, looks, pdf, svg
 from train.runs.scores import TEAM_SCORE
 
 _METHOD = (
@@ -147,11 +147,10 @@ def _ablation_chart(ablation: Ablation, number: int, styles: Mapping[str, Look])
 
 def _scores(comparison: Comparison) -> Iterator[Part]:
     table = tables.headline_table(comparison)
-    bold = " Bold marks a world's best, and any that cannot be told apart from it."
     yield Heading("Scores")
     yield Paragraph(
-        f"The interquartile mean (IQM) over seeds.{bold * bool(table.bold)} Every run's own "
-        "numbers are in seeds.csv."
+        f"{tables.headline_caption(table)} These numbers are also in statistics.csv and "
+        "table.tex, and every run's own are in seeds.csv."
     )
     yield table
 
@@ -267,7 +266,7 @@ def _scores_chart(ranking: Ranking, styles: Mapping[str, Look], name: str) -> Ch
 
 
 def _chart(name: str, text: str, figure: Figure) -> Chart:
-    return Chart(f"{name}.svg", text, svg(figure))
+    return Chart(f"{name}.svg", text, svg(figure), pdf(figure))
 
 
 def _of_the_best(ranking: Ranking, most: int) -> str:

@@ -37,6 +37,7 @@ class Chart(NamedTuple):
     name: str
     description: str
     svg: str
+    pdf: bytes = b""
 
 
 class Charts(NamedTuple):

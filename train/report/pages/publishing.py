@@ -10,17 +10,20 @@ from rich.table import Table
 
 from forage_ma.render.backend import import_matplotlib
 from train.report.analysis.records import Record
-from train.report.pages import document
+from train.report.pages import document, latex
 from train.report.pages.markdown import FIGURES, markdown
 from train.report.progress.terminal import console
-from train.runs.folder import META, RunError, RunFolder
+from train.runs.folder import META, RunError, RunFolder, writing
 
 MARKDOWN, PAGE, SEEDS, MARL_EVAL = "report.md", "report.html", "seeds.csv", "marl_eval.json"
+STATISTICS, TABLE = "statistics.csv", "table.tex"
 _OPENINGS = {
     MARKDOWN: f"# {document.TITLE}",
     PAGE: document.TITLE,
     SEEDS: "world,learner,",
     MARL_EVAL: '{"forage_ma":',
+    STATISTICS: "world,learner,measure,",
+    TABLE: latex.OPENING,
 }
 _OUR_FIGURE = re.compile(rf"\({FIGURES}/((?:scores|outcomes|curves|seconds|sweep)-[\w.=+-]+)\)")
 _WIDEST_TEXT, _NAMES_WIDTH, _SCORE_WIDTH = 100, 26, 22  # in a terminal
@@ -34,7 +37,9 @@ def check_destination(out: Path) -> None:
         raise RunError(f"{out} is a run folder: choose another --out for the comparison")
     for name, opening in _OPENINGS.items():
         if (out / name).exists() and opening.encode() not in (out / name).read_bytes()[:1_000]:
-            raise RunError(f"{out / name} is not from a comparison: choose another --out")
+            raise RunError(
+                f"{out / name} is not from a comparison: move it, or choose another --out"
+            )
 
 
 def publish(records: list[Record], missing: list[str], out: Path) -> None:
@@ -51,24 +56,35 @@ def publish(records: list[Record], missing: list[str], out: Path) -> None:
 
     comparison = Comparison(records, missing)
     parts = list(contents(comparison))
-    numbers = {SEEDS: exports.seeds_csv(comparison), MARL_EVAL: exports.marl_eval_json(comparison)}
-    _write(parts, numbers | {PAGE: page(parts)}, out)
+    scores, terms = (
+        tables.headline_table(comparison),
+        f"{comparison.everything.terms}. {scale(comparison)}",
+    )
+    seeds = " or ".join(map(str, sorted({entry.seeds for entry in comparison.everything.entries})))
+    texts = {
+        PAGE: page(parts),
+        STATISTICS: exports.statistics_csv(comparison),
+        TABLE: latex.latex(scores, f"{tables.headline_caption(scores)} Seeds: {seeds}; {terms}"),
+        SEEDS: exports.seeds_csv(comparison),
+        MARL_EVAL: exports.marl_eval_json(comparison),
+    }
+    _write(parts, texts, out)
     for part in parts:
         for about, text in part.texts if isinstance(part, document.Findings) else ():
             _print_words(f"{about}: {text}")
-    _print_words(f"{comparison.everything.terms}. {scale(comparison)}")
+    _print_words(terms)
     print()
     if len(comparison.worlds) == 1:
         print_table(*tables.brief_table(comparison.worlds[0]))
     else:
-        _print_in_pieces(tables.headline_table(comparison))
+        _print_in_pieces(scores)
     if (gaps := tables.gap_table(comparison)).rows:
         print()
         _print_in_pieces(gaps)
     _print_words("Interquartile means over seeds, in sampled play. Seconds are medians.")
     for warning in comparison.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    print(f"\nReport: {out / MARKDOWN}, with {PAGE}, {SEEDS} and {MARL_EVAL} beside it")
+    print(f"\nReport: {out / MARKDOWN}, with {', '.join(texts)} and {FIGURES}/ beside it")
 
 
 def _print_words(text: str) -> None:
@@ -103,10 +119,13 @@ def _write(parts: list[document.Part], texts: dict[str, str], out: Path) -> None
     folder, figures = RunFolder(out), RunFolder(out / FIGURES)
     figures.path.mkdir(parents=True, exist_ok=True)
     earlier = (out / MARKDOWN).read_text("utf-8", "replace") if folder.has(MARKDOWN) else ""
-    charts = {chart.name: chart.svg for chart in document.charts_in(parts)}
-    for name, text in charts.items():
-        figures.write_text(name, text)
+    charts = {chart.name: chart for chart in document.charts_in(parts)}
+    for name, chart in charts.items():
+        figures.write_text(name, chart.svg)
+        with writing((figures.path / name).with_suffix(".pdf")) as file:
+            file.write(chart.pdf)
     for name, text in (texts | {MARKDOWN: markdown(parts)}).items():
         folder.write_text(name, text)
     for stale in set(_OUR_FIGURE.findall(earlier)) - charts.keys():
-        (figures.path / stale).unlink(missing_ok=True)
+        for suffix in ".svg", ".pdf":
+            (figures.path / stale).with_suffix(suffix).unlink(missing_ok=True)

@@ -36,7 +36,9 @@ COLOURS = (
     *(palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.VERMILLION),
     *("#8B5CE6", "#9AA514", "#8A8A8A"),
 )
-_STROKES = ("-", "o"), ((0, (4, 1.5)), "s"), ((0, (1, 1)), "^"), ((0, (5, 1, 1, 1)), "D")
+# Each colour has a marker of its own, so that lines can still be told apart in grey.
+_MARKERS = dict(zip(COLOURS, "os^DvPX*<", strict=True))
+_DASHES = "-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1))
 MATPLOTLIB: Any = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans"],
@@ -52,6 +54,9 @@ MATPLOTLIB: Any = {
     "legend.columnspacing": 1,
     "legend.handletextpad": 0.5,
     "legend.labelspacing": 0.3,
+    "legend.handlelength": 2.6,
+    "hatch.linewidth": 0.7,
+    "pdf.fonttype": 42,  # TrueType, because publishers refuse Matplotlib's usual Type 3 fonts.
     "svg.fonttype": "none",
     "svg.hashsalt": "forage_ma",  # The same runs give the same file.
 } | dict.fromkeys(
@@ -62,7 +67,11 @@ MATPLOTLIB: Any = {
 class Look(NamedTuple):
     colour: str
     dashes: Any
-    marker: str
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """As Matplotlib's `plot` takes it."""
+        return {"color": self.colour, "ls": self.dashes, "marker": _MARKERS[self.colour], "ms": 4.5}
 
 
 def looks(families: Mapping[str, str]) -> dict[str, Look]:
@@ -74,14 +83,14 @@ def looks(families: Mapping[str, str]) -> dict[str, Look]:
     kin: dict[str, list[str]] = {}
     for name in sorted(families):
         kin.setdefault(families[name], []).append(name)
-    if len(kin) <= len(COLOURS) < len(families) and max(map(len, kin.values())) <= len(_STROKES):
+    if len(kin) <= len(COLOURS) < len(families) and max(map(len, kin.values())) <= len(_DASHES):
         places = {
             name: (colour, stroke)
             for colour, names in enumerate(kin.values())
             for stroke, name in enumerate(names)
         }
     return {
-        name: Look(COLOURS[colour], *_STROKES[stroke % len(_STROKES)])
+        name: Look(COLOURS[colour], _DASHES[stroke % len(_DASHES)])
         for name, (colour, stroke) in places.items()
     }
 
@@ -91,12 +100,23 @@ def line_looks(learners: Mapping[str, str], known: Mapping[str, Look]) -> dict[s
     if learners.keys() <= known.keys():
         return dict(known)
     colours = [known[learner].colour for learner in learners.values()]
-    if len(set(colours)) == 1 or max(map(colours.count, colours)) > len(_STROKES):
+    if len(set(colours)) == 1 or max(map(colours.count, colours)) > len(_DASHES):
         return looks(learners)
     return {
-        name: Look(colour, *_STROKES[colours[:n].count(colour)])
+        name: Look(colour, _DASHES[colours[:n].count(colour)])
         for n, (name, colour) in enumerate(zip(learners, colours, strict=True))
     }
+
+
+@rc_context(MATPLOTLIB)
+def pdf(figure: Figure) -> bytes:
+    """The figure as `svg` has laid it out. It has no date, so the same runs give the same file."""
+    file = io.BytesIO()
+    figure.set_layout_engine(None)
+    for title in figure.texts:  # Embedding a second, bold font would take half as long again.
+        title.set_fontweight("normal")
+    figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    return file.getvalue()
 
 
 @rc_context(MATPLOTLIB)

@@ -46,7 +46,7 @@ def digits_of(world: Ranking, measure: str, lead: Estimate | None = None) -> int
 
 
 def headline_table(comparison: Comparison) -> Table:
-    """Each learner's score in each world. A sweep of more worlds than learners has a row each."""
+    """Each learner's score in each world. Worlds that outnumber the learners have a row each."""
     rankings = [*filter(None, [comparison.overall]), *comparison.worlds]
     labels = list({entry.label: None for ranking in rankings for entry in ranking.entries})
     rows, bold = [[label] + [_NONE] * len(rankings) for label in labels], set()
@@ -54,13 +54,22 @@ def headline_table(comparison: Comparison) -> Table:
         shown = ranking.headline
         for entry in ranking.entries:
             rows[labels.index(entry.label)][column] = with_interval(entry.iqm(shown), 2, shown)
-        if shown == ranking.measure and ranking.conclusive and len(ranking.entries) > 1:
-            bold |= {(labels.index(entry.label), column) for entry in ranking.leaders}
+        leaders = ranking.leaders if shown == ranking.measure and ranking.conclusive else []
+        if len(leaders) < len(ranking.entries):
+            bold |= {(labels.index(entry.label), column) for entry in leaders}
     titles = [ranking.title for ranking in rankings]
-    if len(titles) > len(labels) and any(world.swept for world in rankings):
+    if len(titles) > len(labels):
         turned = [[title, *(row[n] for row in rows)] for n, title in enumerate(titles, 1)]
         return Table(["world", *labels], turned, bold=frozenset((x - 1, y + 1) for y, x in bold))
     return Table(["learner", *titles], rows, bold=frozenset(bold))
+
+
+def headline_caption(table: Table) -> str:
+    bold = (
+        " Where the intervals tell some learners apart, bold marks the best and any that cannot be "
+        "told apart from it."
+    )
+    return f"The interquartile mean (IQM) over seeds.{bold * bool(table.bold)}"
 
 
 def gap_table(comparison: Comparison) -> Table:
