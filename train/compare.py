@@ -24,6 +24,7 @@ from forage_ma.errors import ConfigError, quoted
 from forage_ma.flags import Arguments, command, section_of
 from forage_ma.scenarios import WorldOptions, resolve
 from train.loop.signals import Interrupted, Signals
+from train.report.analysis.naming import counted
 from train.report.analysis.records import Record, find_runs, read_runs
 from train.report.analysis.retesting import retested
 from train.report.pages.publishing import check_destination, publish
@@ -34,7 +35,16 @@ from train.runs.worlds import WORLDS
 from train.sweeps.cluster import check_address
 from train.sweeps.job import SweepContext, plug_ins_of
 from train.sweeps.plan import TEST_SETTINGS, jobs_of, merged
-from train.sweeps.sweep import as_begun, claimed, stored_config, train_all
+from train.sweeps.shards import Shard
+from train.sweeps.sweep import (
+    as_begun,
+    check_runs,
+    check_same_study,
+    claimed,
+    print_plan,
+    stored_config,
+    train_all,
+)
 from train.training import add_run_flags, command_line
 
 _SETTINGS = "scenarios", "seeds", "steps", "pictures", *TEST_SETTINGS
@@ -65,6 +75,9 @@ def _parser() -> Parser:
     add("--resume", action="store_true", help="Take the settings from the comparison in --out.")
     add("--jobs", type=int, metavar="N", help="Runs at a time; one for each CPU by default.")
     add("--ray", metavar="ADDRESS", help="Run on Ray: HOST:PORT, auto, or local to start one.")
+    shard = "Train share I of N, from 0, in --out. The same command without it then reports."
+    add("--shard", metavar="I/N", help=shard)
+    add("--dry-run", action="store_true", help="List the runs and their options; write nothing.")
     add("--checkpoint-seconds", type=float, default=10.0, metavar="S", help="Default 10.")
     add("--device", default="cpu", help="Where networks train: cpu (default), cuda, auto.")
     add("--tensorboard", action="store_true", help="Log each run's metrics for TensorBoard too.")
@@ -85,6 +98,8 @@ class Request(NamedTuple):
     ray: str | None = None
     device: str = "cpu"
     tensorboard: bool = False
+    shard: str | tuple[int, int] | None = None
+    dry_run: bool = False
     checkpoint_seconds: float = 10.0
     config: Sequence[Path] = ()
     folders: Sequence[Path] = ()
@@ -109,14 +124,15 @@ def _config(request: Request) -> dict[str, Any] | None:
         if stored is None and not given:
             raise RunError(f"there is no comparison to resume in {request.out}")
         return merged(stored or {}, given)
-    if request.folders and (given.keys() - {"pictures", "test_world"} or request.ray):
+    trains = request.ray or request.shard or request.dry_run
+    if request.folders and (given.keys() - {"pictures", "test_world"} or trains):
         raise ConfigError("run folders are only reported on: to train beside them, add --config")
     return None if request.folders else merged(given or INTRODUCTION)
 
 
 def _resumption(flags: argparse.Namespace, out: Path) -> str:
     words = [*map(str, flags.folders), "--resume", "--out", str(out), *plug_in_flags(flags.plugin)]
-    for name in "jobs", "ray", "checkpoint_seconds", "device":
+    for name in "jobs", "ray", "shard", "checkpoint_seconds", "device":
         if getattr(flags, name) != Request._field_defaults[name]:
             words += [f"--{name.replace('_', '-')}", str(getattr(flags, name))]
     return command_line("compare", *words, *["--tensorboard"] * flags.tensorboard)
@@ -143,16 +159,22 @@ def compare(
 
     `interrupted` is told the folder if training was under way when a signal came.
     """
+    shard = None if request.shard is None else Shard.parse(request.shard)
     config, out = _config(request), request.out
+    if shard and not (out or request.dry_run):
+        raise ConfigError("--shard needs --out, the folder that all the shards share")
     if config and out and (begun := stored_config(out / "runs")):
         config = {"tuned": begun["tuned"]} | config
     jobs = jobs_of(config) if config else []
+    if shard and config and out:
+        check_same_study(out / "runs", config)
     if request.resume and out:
         jobs = as_begun(jobs, out / "runs")
-    records, missing = read_runs(find_runs(request.folders))
+    reports = not (shard or request.dry_run)
+    records, missing = read_runs(find_runs(request.folders) if reports else {})
     if not (jobs or records):
         raise RunError("none of those folders holds a finished run")
-    if request.ray is not None:
+    if request.ray is not None and not request.dry_run:
         check_address(request.ray)
     if out:
         check_destination(out)
@@ -162,13 +184,24 @@ def compare(
         if not (jobs or records):
             raise RunError("none of those runs can be tested in that world")
     plug_ins = plug_ins_of(jobs, elsewhere=bool(request.ray) or (request.jobs or cpu_count()) > 1)
-    out = out or new_folder(RUNS, "compare")
+    out = out or (RUNS if request.dry_run else new_folder(RUNS, "compare"))
     about = request.checkpoint_seconds, request.device, request.tensorboard, plug_ins
     context = SweepContext(out / "runs", started_as, *about)
-    with claimed(context, config, jobs) if config else nullcontext():
+    if request.out:
+        check_runs(context, jobs)
+    if shard:
+        planned, jobs = len(jobs), shard.share(jobs)
+        print(f"Shard {shard} has {len(jobs):,} of the study's {counted(planned, 'run')}")
+    if request.dry_run:
+        print_plan(jobs, request.out and context.runs)
+        return out, {}
+    with claimed(context.runs, config, shard) if config else nullcontext():
         try:
             with Signals().caught():
                 failed = train_all(jobs, context, request.jobs, request.ray)
+                if shard:
+                    print("When all shards have ended, the same command without --shard reports.")
+                    return out, failed
                 done = {context.runs / job.name: job.name for job in jobs if job.name not in failed}
                 trained, unreadable = read_runs(done)
                 lacking = failed | dict.fromkeys(unreadable + missing, "it cannot be read")

@@ -15,7 +15,7 @@ from forage_ma.scenarios import ScenarioLike
 from train.evaluation.policy import RunPolicy, load_policy, stored_policy
 from train.loop.run import Callback, Run
 from train.loop.starting import new_run_folder, settings_for
-from train.report.progress.callbacks import PictureCallback
+from train.report.progress.callbacks import PictureCallback, TensorBoardCallback
 from train.runs.folder import RunError, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
@@ -87,6 +87,7 @@ def fit(
     tuned: bool = True,
     device: str = "cpu",
     pictures: bool = True,
+    tensorboard: bool = False,
     eval_points: int | None = None,
     validation_episodes: int | None = None,
     keep_policies: bool | None = None,
@@ -120,10 +121,11 @@ def fit(
         raise ConfigError(f"callback must be a function of a row, not {quoted(callback)}")
     if callback is not None and not settings.eval_points:
         raise ConfigError("callback is called at each test during training: set eval_points")
+    callbacks: list[Callback] = [PictureCallback()] if pictures else []
+    callbacks += [TensorBoardCallback()] if tensorboard else []
+    callbacks += [] if callback is None else [_FunctionCallback(callback)]
     run = Run(found, settings, device, folder)
     folder = folder or RunFolder(new_run_folder(run).path.absolute())
-    callbacks: list[Callback] = [PictureCallback()] if pictures else []
-    callbacks += [] if callback is None else [_FunctionCallback(callback)]
     return FinishedRun(folder.path, run.complete(folder, resume, callbacks), found)
 
 
@@ -135,13 +137,15 @@ def study(
     ray: str | None = None,
     device: str = "cpu",
     tensorboard: bool = False,
+    shard: str | tuple[int, int] | None = None,
+    dry_run: bool = False,
     **config: Any,
 ) -> Path:
     """Train and compare learners, as `python -m train.compare` does. Gives the study's folder.
 
     The other keywords are the keys of its config. Each of `learners` is a name, an `Algorithm`,
     or a dict with either as its `algorithm`. If a run fails, the others finish and are reported
-    on, and then this raises.
+    on, and then this raises. A `shard`, as "0/4" or (0, 4), trains its share and reports nothing.
     """
     from train.compare import Request, compare  # Only a study pays for these imports.
     from train.sweeps.plan import config_of
@@ -150,7 +154,7 @@ def study(
     if not (given or resume):
         raise ConfigError("a study needs settings, such as learners=[...] and scenario=...")
     folder = None if out is None else user_path(out).absolute()
-    request = Request(given, folder, resume, jobs, ray, device, tensorboard)
+    request = Request(given, folder, resume, jobs, ray, device, tensorboard, shard, dry_run)
     folder, failures = compare(request, [Path(sys.argv[0]).name, *sys.argv[1:]])
     if failures:
         name, failure = next(iter(failures.items()))

@@ -127,12 +127,12 @@ def writing(path: Path, replace: bool = True) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: float = 0) -> Iterator[None]:
     """Be the only process that writes to `folder`. The system frees the lock if this one dies."""
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(filelock.FileLock(folder / _LOCK).acquire(timeout=0))
+            stack.enter_context(filelock.FileLock(folder / _LOCK).acquire(timeout=wait))
         except filelock.Timeout:
             # Where `flock` is missing, filelock makes the file itself the lock, which outlives us.
             raise RunError(

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 import threading
 import time
 import warnings
@@ -16,8 +17,6 @@ from joblib import Parallel, delayed
 from train.loop.signals import Interrupted, Signals
 from train.sweeps.job import JobResult, SweepContext, attempt
 from train.sweeps.plan import Job
-
-_STOP = ".stop"
 
 
 class _Relay(Signals):
@@ -38,7 +37,9 @@ def run_in_processes(
     """Call `ended` as each job finishes or fails. Raises `Interrupted` once all are saved."""
     # A reused worker keeps its old working folder.
     context = context._replace(runs=context.runs.absolute())
-    relay, left = _Relay(context.runs / _STOP), {job.name: job for job in jobs}
+    # The flag is this command's own, because other shards may be training in the same folder.
+    scratch = tempfile.TemporaryDirectory()
+    relay, left = _Relay(Path(scratch.name, "stop")), {job.name: job for job in jobs}
 
     def survived(batch: list[Job]) -> bool:
         try:
@@ -53,22 +54,16 @@ def run_in_processes(
             return False
         return True
 
-    relay.flag.unlink(missing_ok=True)
-    try:
-        with relay.caught(), warnings.catch_warnings():
-            # A worker grows when it first imports torch. Joblib replaces it, and suspects a leak.
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-            while left and not relay.received and not survived(list(left.values())):
-                # One dead worker takes joblib's others with it. Of the jobs that were under way,
-                # only one that also dies alone is to blame.
-                for job in list(left.values())[:workers]:
-                    if not survived([job]) and not relay.received:
-                        del left[job.name]
-                        ended(
-                            JobResult(job, failure="its process died, perhaps for lack of memory")
-                        )
-    finally:
-        relay.flag.unlink(missing_ok=True)
+    with scratch, relay.caught(), warnings.catch_warnings():
+        # A worker grows when it first imports torch. Joblib replaces it, and suspects a leak.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+        while left and not relay.received and not survived(list(left.values())):
+            # One dead worker takes joblib's others with it. Of the jobs that were under way,
+            # only one that also dies alone is to blame.
+            for job in list(left.values())[:workers]:
+                if not survived([job]) and not relay.received:
+                    del left[job.name]
+                    ended(JobResult(job, failure="its process died, perhaps for lack of memory"))
     if relay.received:
         raise Interrupted(relay.received)
 
@@ -82,7 +77,7 @@ def _results(
     code = [plug_in.identity for plug_in in context.plug_ins.values()]
     start = {"initializer": _follow, "initargs": (os.getpid(), str(code))}
     parallel = Parallel(size, return_as="generator_unordered", batch_size=1, **start)
-    calls = (delayed(_work)(job, context) for job in jobs if not relay.received)
+    calls = (delayed(_work)(job, context, relay.flag) for job in jobs if not relay.received)
     if threading.current_thread() is not threading.main_thread():
         return parallel(calls)
     # Workers inherit this, so that Ctrl-C does not make them print tracebacks as they start.
@@ -93,9 +88,8 @@ def _results(
         signal.signal(signal.SIGINT, handler)
 
 
-def _work(job: Job, context: SweepContext) -> JobResult:
-    stopped = (context.runs / _STOP).exists
-    return JobResult(job) if stopped() else attempt(job, context, stopped)
+def _work(job: Job, context: SweepContext, stop: Path) -> JobResult:
+    return JobResult(job) if stop.exists() else attempt(job, context, stop.exists)
 
 
 def _follow(parent: int, _code: str) -> None:

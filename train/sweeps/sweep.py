@@ -2,8 +2,9 @@
 
 import sys
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from joblib import cpu_count
 
 from forage_ma.config_file import read_config
 from train.loop.run import check_code, check_folder
-from train.report.analysis.naming import counted
+from train.report.analysis.naming import MapNames, counted, marks
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
 from train.runs.migrations import COMPARISON_DEFAULTS
 from train.runs.registry import ALGORITHMS
@@ -21,10 +22,12 @@ from train.runs.settings import completed
 from train.sweeps.cluster import run_on_ray
 from train.sweeps.copies import self_contained
 from train.sweeps.job import JobResult, SweepContext
-from train.sweeps.plan import Job, merged, with_defaults
+from train.sweeps.plan import Job, jobs_of, merged, with_defaults
 from train.sweeps.processes import run_in_processes
+from train.sweeps.shards import Shard
 
-_CONFIG = "comparison.toml"
+_CONFIG, _SHARDS = "comparison.toml", ".shards"
+_TURN_SECONDS = 600  # how long a shard waits for those that started with it
 
 
 def stored_config(runs: Path) -> dict[str, Any] | None:
@@ -61,21 +64,78 @@ def as_begun(jobs: list[Job], runs: Path) -> list[Job]:
     return list(map(kept, jobs))
 
 
+def check_runs(context: SweepContext, jobs: list[Job]) -> None:
+    """Refuse `runs` if a job's place holds another run."""
+    for job in jobs:
+        folder = RunFolder(context.runs / job.name)
+        check_code(folder, context.identity(job))
+        try:
+            check_folder(folder, ALGORITHMS[job.algorithm], job.settings, resume=True)
+        except RunError as error:
+            raise RunError(f"{error}. Choose another --out, or remove that folder") from None
+
+
+def check_same_study(runs: Path, config: dict[str, Any]) -> None:
+    """Shards that planned different runs would leave some out, and train others twice."""
+    if (stored := stored_config(runs)) is None:
+        return
+    ours, theirs = ({job.name: job for job in jobs_of(each)} for each in (config, stored))
+    for name in ours | theirs:
+        if name not in ours or name not in theirs:
+            cause = f"only {'this one' if name in ours else 'that one'} has the run {name}"
+        elif ours[name].pictures != theirs[name].pictures:
+            cause = "only one of them draws pictures"
+        else:
+            cause = "; ".join(theirs[name].settings.differences(ours[name].settings))
+        if cause:
+            raise RunError(
+                f"this shard's config differs from that of the study in {runs.parent}: {cause}. "
+                f"Choose another --out. To add runs to that study, first remove {runs / _CONFIG}"
+            )
+
+
 @contextmanager
-def claimed(context: SweepContext, config: dict[str, Any], jobs: list[Job]) -> Iterator[None]:
-    """Lock `runs`, refuse it if a job's place holds another run, and keep the config to resume."""
-    with locked(runs := context.runs):
-        for job in jobs:
-            folder = RunFolder(runs / job.name)
-            check_code(folder, context.identity(job))
-            try:
-                check_folder(folder, ALGORITHMS[job.algorithm], job.settings, resume=True)
-            except RunError as error:
-                raise RunError(f"{error}. Choose another --out, or remove that folder") from None
-        stored = {name: value for name, value in with_defaults(config).items() if value is not None}
-        text = tomli_w.dumps(self_contained(stored, runs), multiline_strings=True)
-        RunFolder(runs).write_text(_CONFIG, text)
+def claimed(runs: Path, config: dict[str, Any], shard: Shard | None) -> Iterator[None]:
+    """Lock `runs`, or only a shard's share of it, and keep the config to resume."""
+    with ExitStack() as held:
+        # Shards that start together pass through here one at a time, and the first sets the config.
+        with locked(runs / _SHARDS, wait=_TURN_SECONDS), ExitStack() as briefly:
+            (briefly if shard else held).enter_context(locked(runs))
+            if shard:
+                check_same_study(runs, config)
+                held.enter_context(locked(runs / _SHARDS / f"{shard.number}-of-{shard.total}"))
+            else:
+                for share in (runs / _SHARDS).glob("*-of-*"):
+                    briefly.enter_context(locked(share))
+            if not (shard and (runs / _CONFIG).exists()):
+                table = {name: x for name, x in with_defaults(config).items() if x is not None}
+                text = tomli_w.dumps(self_contained(table, runs), multiline_strings=True)
+                RunFolder(runs).write_text(_CONFIG, text)
         yield
+
+
+def print_plan(jobs: list[Job], runs: Path | None) -> None:
+    """The runs with their options, and how far each has come in `runs`."""
+    maps, states = MapNames(job.settings for job in jobs), Counter[str]()
+    kinds: dict[Path, list[Job]] = defaultdict(list)
+    for job in jobs:
+        kinds[Path(job.name).parent].append(job)
+    for kind, seeds in sorted(kinds.items()):
+        settings = seeds[0].settings
+        top = {name: x for name, x in settings.flat().items() if "." not in name and name != "seed"}
+        parts = {"run": top, "learner": settings.learner, "world": maps.options(settings.world)}
+        parts |= {"test_world": maps.options(settings.test_world)} if settings.test_world else {}
+        print(kind.as_posix())
+        for part, options in parts.items():
+            print(f"  {part}: {', '.join(marks(options, options))}")
+        for job in seeds:
+            files = RunFolder(runs / job.name).contents() if runs else set()
+            state = "finished" if SUMMARY in files else "begun" if META in files else "to do"
+            states[state] += 1
+            print(f"  {state:9}{job.name}")
+        print()
+    counts = ", ".join(f"{states[state]:,} {state}" for state in ("finished", "begun", "to do"))
+    print(f"{counted(len(jobs), 'run')}: {counts}. Nothing was written.")
 
 
 def train_all(
