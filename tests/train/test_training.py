@@ -6,7 +6,7 @@ import pytest
 
 from tests.train.trained import assert_same_result, command
 from train.__main__ import COMMANDS, main
-from train.learners.sb3.learner import PPOLearner
+from train.learners.sb3.learner import SB3Learner
 from train.runs.folder import CHECKPOINT, SUMMARY, RunFolder
 from train.runs.registry import BUILT_IN
 
@@ -77,14 +77,14 @@ def test_a_closed_pipe_stops_the_run_but_keeps_its_work(tmp_path, monkeypatch):
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_checkpoint(
     tmp_path, capsys, monkeypatch
 ):
-    advance = PPOLearner.advance
+    advance = SB3Learner.advance
 
     def diverging(learner, until):
         if learner.steps:
             learner.options = learner.options.model_copy(update={"reward_scale": 1e30})
         return advance(learner, until)
 
-    monkeypatch.setattr(PPOLearner, "advance", diverging)
+    monkeypatch.setattr(SB3Learner, "advance", diverging)
     assert command("ppo", tmp_path, "--steps 200000 --checkpoint-seconds 0") == 1
     assert "loss became NaN or infinite" in capsys.readouterr().err
     assert not (tmp_path / SUMMARY).exists()

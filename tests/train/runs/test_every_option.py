@@ -54,8 +54,8 @@ NEUTRAL = {"map_file", "map_files", "legend", "n_maps", "task", "one_hot", "thre
 
 
 def other_values(name, field, now):
-    if name in VALUES:
-        return VALUES[name]
+    if name in VALUES or name in NEUTRAL:
+        return VALUES.get(name, [])
     if get_origin(field.annotation) is Literal:
         return [choice for choice in get_args(field.annotation) if choice != now]
     if isinstance(now, bool):
@@ -90,9 +90,7 @@ def check_every_option(name, part, base):
     )
     before, silent, wrongly_told, tried = cache(lambda: outcome(name, settings)), [], [], 0
     for option, field in type(checked).model_fields.items():
-        for value in other_values(option, field, getattr(checked, option)) * (
-            option not in NEUTRAL
-        ):
+        for value in other_values(option, field, getattr(checked, option)):
             try:
                 changed, told = planned(name, base, {part: {option: value}})
             except ConfigError:
@@ -130,5 +128,5 @@ def test_every_option_of_a_learner(name, seed):
 @pytest.mark.filterwarnings("ignore:.*table")
 def test_every_option_of_a_world(n):
     scenario, world = WORLDS[n]
-    base = {"scenario": scenario, "world": world, "steps": 5_000, "seed": n}
+    base = {"scenario": scenario, "world": world, "steps": 30_000, "seed": n}
     check_every_option("qlearning", "world", base)

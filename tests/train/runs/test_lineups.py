@@ -112,7 +112,7 @@ def test_evaluate_and_watch_take_others_and_seats(table, tmp_path, capsys):
     assert evaluate.main([*flags, "--json"]) == 0
     earned = json.loads(capsys.readouterr().out)["evaluation"]["sampled"]["return"]
     assert watch.main([*flags, "--gif", str(tmp_path / "a.gif")]) == 0
-    assert f"return {earned:.1f}" in capsys.readouterr().out
+    assert f"return {earned:,.1f}" in capsys.readouterr().out
 
 
 def test_a_loaded_policy_steps_a_batch_of_either_form_and_act_says_so(table):
