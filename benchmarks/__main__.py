@@ -16,6 +16,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         environments.stepping,
+        environments.lbf,
         environments.scenarios,
         environments.threads,
         growth.scaling,

@@ -18,6 +18,7 @@ WORLD = {"n_agents": 4, "static_food": False}
 MAP = forage_ma.tiled_woods(3, 3)
 # Whole episodes, so that each stretch has its share of resets.
 STEPS = 200
+LBF = "Foraging-15x15-4p-3f-v3"
 
 
 def new_batch(n_worlds: int = 1_024, **options: Any) -> forage_ma.Batch:
@@ -47,16 +48,21 @@ def random_play(worlds: forage_ma.Batch) -> Work:
     return work
 
 
-def parallel_env() -> Work:
-    env = forage_ma.parallel_env(map=MAP, **WORLD)
+def parallel_env(scenario: str = "wood1", **options: Any) -> Work:
+    env = forage_ma.parallel_env(scenario, **options)
     env.reset(seed=0)
-    rows = np.random.default_rng(0).integers(9, size=(STEPS, len(env.agents))).tolist()
+    rows = (
+        np.random.default_rng(0)
+        .integers(len(env.config.moves), size=(STEPS, len(env.agents)))
+        .tolist()
+    )
     drawn = [dict(zip(env.agents, row, strict=True)) for row in rows]
 
     def work() -> int:
         for actions in drawn:
             env.step(actions)
-        env.reset()
+            if not env.agents:
+                env.reset()
         return STEPS * len(env.agents)
 
     return work
@@ -69,15 +75,31 @@ def stepping(effort: Effort) -> Iterator[Row]:
     contenders = {
         "peer": peers.lbforaging(),
         "batch": random_play(new_batch()),
-        "dicts": parallel_env(),
+        "dicts": parallel_env(map=MAP, **WORLD),
     }
-    rates = Rates(contenders, effort)
+    yield from _against_lbforaging(Rates(contenders, effort), 3_500)
+
+
+def _against_lbforaging(rates: Rates, batch_target: int, where: str = "") -> Iterator[Row]:
     for name, what, must in (
-        ("batch", "`batch.step`, 1,024 worlds, one thread", 3_500),
+        ("batch", "`batch.step`, 1,024 worlds, one thread", batch_target),
         ("dicts", "`parallel_env.step`", 15),
     ):
         ratio = rates.ratio(name, "peer")
-        yield at_least(f"{what}, against lbforaging", ratio, must, rates.both(name, "peer"))
+        yield at_least(f"{what}, against lbforaging{where}", ratio, must, rates.both(name, "peer"))
+
+
+def lbf(effort: Effort) -> Iterator[Row]:
+    """The very same task, with random actions and resets."""
+    if not find_spec("lbforaging"):
+        yield skipped(f"`{LBF}`", "lbforaging")
+        return
+    contenders = {
+        "peer": peers.lbforaging_task(LBF),
+        "batch": random_play(forage_ma.batch(LBF)),
+        "dicts": parallel_env(LBF),
+    }
+    yield from _against_lbforaging(Rates(contenders, effort), 1_500, f" on `{LBF}`")
 
 
 def scenarios(effort: Effort) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Level-based foraging: 4 players, 15×15 cells, 8 foods, sight 1, episodes of 200 steps."""
 
+import gymnasium
 import numpy as np
 
 from benchmarks.timing import Work
@@ -22,6 +23,15 @@ def lbforaging() -> Work:
         max_episode_steps=STEPS,
         force_coop=False,
     )
+    return _random_play(env)
+
+
+def lbforaging_task(name: str) -> Work:
+    """One of its own tasks with 4 players, without Gymnasium's wrappers."""
+    return _random_play(gymnasium.make(f"lbforaging:{name}").unwrapped)
+
+
+def _random_play(env: gymnasium.Env) -> Work:
     env.reset(seed=0)
     drawn = np.random.default_rng(0).integers(6, size=(STEPS, PLAYERS)).tolist()
 

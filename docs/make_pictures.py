@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import forage_ma
+from forage_ma.engine_api import Worlds
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.render.frames import write_gif
 from train import load_policy, ppo
-from train.evaluation.episodes import episode_scenes
+from train.evaluation.episodes import episode_scenes, play
+from train.evaluation.seating import Seating
 
 _GIF_STEPS, _SCENARIO_STEPS, _HUNT_STEPS = 80, 100, 3
 
@@ -39,6 +41,12 @@ def scenario_picture(name: str) -> Image.Image:
             policy.act({agent: observations[agent] for agent in env.agents})
         )
     return Image.fromarray(env.render())
+
+
+def save_lbf_episode(path: Path) -> None:
+    boards = Worlds(forage_ma.world_config("Foraging-10x10-4p-3f-v3"), auto_reset=False)
+    steps = play(Seating(("loader",) * 4, 4), boards, seed=3, greedy=False)
+    write_gif([boards.scene() for _ in steps], path, fps=3, size=(360, 360))
 
 
 def key_picture() -> Image.Image:
@@ -90,6 +98,7 @@ def main(arguments: Arguments) -> int:
     save_small(key_picture(), out / "key.png")
     save_small(heavy_key_picture(), out / "key-heavy.png")
     save_small(optimum_picture(), out / "optimum.png")
+    save_lbf_episode(out / "lbf.gif")
     print(f"Pictures saved in {out}")
     return 0
 

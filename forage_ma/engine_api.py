@@ -4,7 +4,7 @@ It is not public: it changes with the engine.
 """
 
 from forage_ma.batches import Batch
-from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.compiled import ONE, Unsigned, cgutils, kernel, primitive, subroutine
 from forage_ma.engine.episode_counts import EpisodeCounts, count_step
 from forage_ma.engine.rng import below, new_rngs, uniform
 from forage_ma.engine.rules import slots
@@ -26,6 +26,7 @@ __all__ = [
     "Unsigned",
     "Worlds",
     "below",
+    "cgutils",
     "check_shapes",
     "checked_count",
     "count_step",
@@ -39,6 +40,7 @@ __all__ = [
     "primitive",
     "slots",
     "step_worlds",
+    "subroutine",
     "uniform",
 ]
 

@@ -28,6 +28,8 @@ ONE: Unsigned = np.uint64(1)
 _compiler: Any = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
 _INLINED: Any = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 _inliner: Any = register_jitable(**_INLINED)
+# A function for compiled code that is compiled apart, and may fuse multiplications with additions.
+subroutine: Any = partial(_compiler, _nrt=False, fastmath={"contract"})
 _PRIMITIVES: set[Callable[..., Any]] = set()
 # Any kernel may hold the code of these folders, through a function that is `per_game`.
 _GAMES = Path(__file__).parent, Path(__file__).parent.with_name("lbf")

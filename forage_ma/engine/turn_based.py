@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma.config import WorldConfig, woods_only
+from forage_ma.config import WorldConfig
 from forage_ma.engine import rules
 from forage_ma.engine.building import build, inside, write_rules
 from forage_ma.engine.bundle import ArrayBundle, new_bundle
@@ -68,7 +68,6 @@ class Moved(NamedTuple):
 
 
 def check_hostable(config: WorldConfig) -> None:
-    woods_only(config, "the server")
     steps = "that rule needs whole steps, and a server plays each move as it arrives"
     episodes = "each episode draws afresh, and a server's world has no episodes"
     for what, present, reason in (

@@ -10,6 +10,8 @@ from forage_ma.engine.state import Outcome, StepBuffers
 from forage_ma.lbf.state import COLUMN, LOAD, NOWHERE, Boards
 
 _MOST_DRAWS = 1_000
+_NOMOVE, _BLOCKED, _STAFFED = Outcome.NOMOVE.value, Outcome.BLOCKED.value, Outcome.STAFFED.value
+_MOVED, _FOOD, _LONE = Outcome.MOVED.value, Outcome.FOOD.value, Outcome.LONE.value
 
 
 @primitive
@@ -21,16 +23,16 @@ def place_of(cell: int) -> tuple[Any, Any]:
 @primitive
 def holds(things: np.ndarray, cell: int) -> bool:
     """Whether one of these foods or foragers is on the cell."""
-    found = False
-    for thing in things:
-        found |= thing.cell == cell
-    return found
+    for k in range(np.uint64(len(things))):  # noqa: SIM110  Numba has no generators.
+        if things[k].cell == cell:
+            return True
+    return False
 
 
 @primitive
 def is_open(b: Boards, w: Unsigned, cell: int) -> bool:
     """Whether a cell is on the board and has no food."""
-    return (max(place_of(cell)) < b.rules[0].side) & (not holds(b.foods[w], cell))
+    return max(place_of(cell)) < b.rules[0].side and not holds(b.foods[w], cell)
 
 
 @primitive
@@ -41,41 +43,65 @@ def is_beside(cell: int, other: int) -> bool:
 
 @primitive
 def move(b: Boards, w: Unsigned, actions: np.ndarray, outcomes: np.ndarray) -> None:
-    """Each forager claims a cell, and moves there if nobody else claims the same one."""
-    foragers, claims = b.foragers[w], b.claims[w]
-    for i in range(len(foragers)):
+    """Each forager claims a cell, and moves there if nobody else claims the same one.
+
+    So two can swap, and two share a cell if one enters it while the other's move fails.
+    """
+    foragers, claims, everyone = b.foragers[w], b.claims[w], range(np.uint64(b.claims.shape[1]))
+    contested = False  # Counting the claimants is slow, and in most steps no two claims are alike.
+    for i in everyone:
         here = foragers[i].cell
         target = np.uint16(here + b.rules[0].step[actions[i]])
-        claims[i] = target if is_open(b, w, target) else here
-        outcomes[i] = Outcome.NOMOVE.value if target == here else Outcome.BLOCKED.value
-    for i in range(len(foragers)):
-        here, claimants = foragers[i].cell, 0
-        for claim in claims:
-            claimants += claim == claims[i]
-        tried = Outcome.MOVED.value if claimants == 1 else Outcome.STAFFED.value
-        outcomes[i] = outcomes[i] if claims[i] == here else tried
-        foragers[i].cell = claims[i] if claimants == 1 else here
+        claims[i], outcomes[i] = target, _MOVED if target != here else _NOMOVE
+        if not is_open(b, w, target):
+            claims[i], outcomes[i] = here, _BLOCKED
+        for other in range(i):
+            if claims[other] == claims[i]:
+                contested = True
+                break
+    for i in everyone:
+        if contested and outcomes[i] == _MOVED and _count(claims, claims[i]) > 1:
+            outcomes[i] = _STAFFED
+        else:
+            foragers[i].cell = claims[i]
+
+
+@primitive
+def _count(claims: np.ndarray, cell: int) -> int:
+    count = 0
+    for claim in claims:
+        count += claim == cell
+    return count
 
 
 @primitive
 def load(b: Boards, w: Unsigned, actions: np.ndarray, outcomes: Any, rewards: np.ndarray) -> None:
     """A food is eaten if the levels of those who load beside it add up to its own."""
     rules, foragers = b.rules[0], b.foragers[w]
-    for k in range(b.worlds[w].food - 1, -1, -1):
+    for k in range(b.worlds[w].food - 1, -1, -1):  # Backwards, since eating moves later foods up.
         food, strength = b.foods[w, k], 0
         for i in range(len(foragers)):
-            loads = (actions[i] == LOAD) & is_beside(foragers[i].cell, food.cell)
-            strength += loads * np.int64(foragers[i].level)
-        if strength == 0:
-            continue
+            if actions[i] == LOAD and is_beside(foragers[i].cell, food.cell):
+                strength += foragers[i].level
         eaten = strength >= food.level
         divisor = strength * b.worlds[w].total_level if rules.normalize_reward else 1
         for i in range(len(foragers)):
             if actions[i] == LOAD and is_beside(foragers[i].cell, food.cell):
-                outcomes[i] = Outcome.FOOD.value if eaten else Outcome.LONE.value
+                outcomes[i] = _FOOD if eaten else _LONE
                 rewards[i] += foragers[i].level * food.level / divisor if eaten else -rules.penalty
         if eaten:
             _remove_food(b, w, k)
+
+
+@primitive
+def _anyone_loads(b: Boards, w: Unsigned, actions: np.ndarray) -> bool:
+    """Whether `load` has anything to do, which it seldom has."""
+    for i in range(np.uint64(b.foragers.shape[1])):
+        if actions[i] == LOAD:
+            for k in range(np.uint64(b.foods.shape[1])):
+                if is_beside(b.foragers[w, i].cell, b.foods[w, k].cell):
+                    return True
+    return False
 
 
 @primitive
@@ -83,7 +109,8 @@ def play(b: Boards, out: StepBuffers, w: Unsigned) -> None:
     """One step, in which all act at once. The rewards must be zero before it."""
     slots = slice(w * b.rules[0].n_agents, None)
     move(b, w, out.actions[slots], out.outcomes[slots])
-    load(b, w, out.actions[slots], out.outcomes[slots], out.rewards[slots])
+    if _anyone_loads(b, w, out.actions[slots]):
+        load(b, w, out.actions[slots], out.outcomes[slots], out.rewards[slots])
     b.worlds[w].time += 1
 
 

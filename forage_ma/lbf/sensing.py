@@ -24,14 +24,20 @@ def _triple(thing: Any) -> Any:
 
 
 @primitive
-def see_all(b: Boards, w: Unsigned, i: Unsigned, triples: np.ndarray) -> None:
-    """`see_window` where the window is the whole board, in half the time."""
-    n_food = np.uint64(b.foods.shape[1])
-    for k in range(n_food):
-        triples[k] = _triple(b.foods[w, k])
-    triples[n_food] = _triple(b.foragers[w, i])
-    for k in range(np.uint64(1), np.uint64(b.foragers.shape[1])):
-        triples[n_food + k] = _triple(b.foragers[w, k - np.uint64(k <= i)])
+def see_all(b: Boards, first: Unsigned, end: Unsigned) -> None:
+    """`see_window` for all the foragers of some worlds, where the window is the whole board.
+
+    The loop over the worlds is the innermost, because one long loop is faster than many short ones.
+    """
+    n_food, n_agents = np.uint64(b.foods.shape[1]), np.uint64(b.foragers.shape[1])
+    for i in range(n_agents):
+        for k in range(n_food):
+            for w in range(first, end):
+                b.triples[w * n_agents + i, k] = _triple(b.foods[w, k])
+        for k in range(n_agents):  # Itself, and then the others in the order of their indices.
+            seen = k - np.uint64(k <= i) if k else i
+            for w in range(first, end):
+                b.triples[w * n_agents + i, n_food + k] = _triple(b.foragers[w, seen])
 
 
 @primitive

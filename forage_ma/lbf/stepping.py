@@ -33,26 +33,28 @@ def _observe(b: Boards, out: StepBuffers, first: Unsigned, end: Unsigned) -> Non
     """Write the views and the observations of these worlds. Those of a cleared board are zeros."""
     rules, n_agents, view_bytes = b.rules[0], b.rules[0].n_agents, out.views.view(np.int8)
     size, width = np.uint64(8 * rules.n_words), np.uint64(rules.n_inputs)
-    for w in range(first, end):
-        for i in range(np.uint64(n_agents)):
-            if rules.sight >= rules.side - 1:
-                see_all(b, w, i, b.triples[w * n_agents + i])
-            else:
+    block = range(first * n_agents, end * n_agents)
+    if rules.sight >= rules.side - 1:
+        see_all(b, first, end)
+    else:
+        for w in range(first, end):
+            for i in range(np.uint64(n_agents)):
                 see_window(b, w, i, b.triples[w * n_agents + i])
-    for n in range(first * n_agents, end * n_agents):
-        if rules.offsets_at >= 0:
+    if rules.offsets_at >= 0:
+        for n in block:
             offsets = view_bytes[n * size :][rules.offsets_at :]
             write_offsets(b.triples[n], b.foods.shape[1], b.sort_keys[n // n_agents], offsets)
-        if rules.sees_id:
+    if rules.sees_id:
+        for n in block:
             view_bytes[n * size + width - ONE] = n % n_agents + ONE
-        if not b.alive[n]:
-            _fill(view_bytes, n * size, (n + ONE) * size, 0)
+    if not rules.auto_reset:
+        for n in block:
+            _fill(view_bytes, n * size, (n + np.uint64(not b.alive[n])) * size, 0)
     # Eight numbers at a time. The last eight overlap those before, so as not to pass the end.
-    last = width - np.uint64(8)
-    for n in range(first * n_agents, end * n_agents):
-        for k in range(np.uint64(0), last, np.uint64(8)):
-            eight_to_floats(view_bytes, n * size + k, b.observations, n * width + k)
-        eight_to_floats(view_bytes, n * size + last, b.observations, n * width + last)
+    for k in range(np.uint64(0), width, np.uint64(8)):
+        start = min(k, width - np.uint64(8))
+        for n in block:
+            eight_to_floats(view_bytes, n * size + start, b.observations, n * width + start)
 
 
 @primitive

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from forage_ma import WorldConfig
+from forage_ma import SCENARIOS, WorldConfig
 
 # With these actions, forager 0 starves in step 2, forager 1 in step 3 and forager 2 in step 6.
 STARVING = {
@@ -15,6 +15,7 @@ STARVING = {
     "fitness_nomove": -1,
     "fitness_dead": -10,
 }
+EVERY_SCENARIO = [*SCENARIOS, "Foraging-8x8-2p-2f-v1", "Foraging-2s-10x10-3p-3f-coop-v3"]
 STARVING_ACTIONS = [3, 3, 0]
 STARVING_REWARDS = [[-3, -13], [-2, -2, -12], [-1, -1, -1, -1, -1, -11]]
 

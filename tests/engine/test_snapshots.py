@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import forage_ma
-from tests.engine.playing import play, play_batch
+from tests.engine.playing import EVERY_SCENARIO, play, play_batch
 
 CLONES = {"pickle": lambda thing: pickle.loads(pickle.dumps(thing)), "deepcopy": copy.deepcopy}
 cloning = pytest.mark.parametrize("clone", CLONES.values(), ids=CLONES)
@@ -18,7 +18,7 @@ def in_mid_episode(scenario="famine", **options):
     return env
 
 
-@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
 def test_a_snapshot_replays_any_number_of_times(scenario):
     env = in_mid_episode(scenario, max_cycles=50)
     saved = env.snapshot()
@@ -29,7 +29,7 @@ def test_a_snapshot_replays_any_number_of_times(scenario):
 
 
 @cloning
-@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
 def test_a_copy_made_in_mid_episode_plays_on_alike_and_alone(scenario, clone):
     env = in_mid_episode(scenario, max_cycles=50)
     twin = clone(env)

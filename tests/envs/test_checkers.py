@@ -12,17 +12,27 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo import test as zoo
 
 import forage_ma
+from tests.engine.playing import EVERY_SCENARIO
 
 pytestmark = pytest.mark.filterwarnings("error")
-scenarios = pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
-encodings = pytest.mark.parametrize("one_hot", [False, True], ids=["codes", "one_hot"])
+scenarios = pytest.mark.parametrize("scenario", EVERY_SCENARIO)
+encodings = pytest.mark.parametrize("other", [False, True], ids=["usual", "other observation"])
+
+
+def observing(scenario, other):
+    woods = scenario in forage_ma.SCENARIOS
+    return ({"one_hot": True} if woods else {"observe": ["offsets", "id"]}) if other else {}
 
 
 @scenarios
 @encodings
-def test_pettingzoo_api_tests_pass(scenario, one_hot):
-    zoo.api_test(forage_ma.env(scenario, one_hot=one_hot, max_cycles=60), num_cycles=70)
-    zoo.parallel_api_test(forage_ma.parallel_env(scenario, one_hot=one_hot), num_cycles=100)
+def test_pettingzoo_api_tests_pass(scenario, other):
+    zoo.api_test(
+        forage_ma.env(scenario, max_cycles=60, **observing(scenario, other)), num_cycles=70
+    )
+    zoo.parallel_api_test(
+        forage_ma.parallel_env(scenario, **observing(scenario, other)), num_cycles=100
+    )
 
 
 @scenarios
@@ -38,7 +48,7 @@ def test_pettingzoo_state_test_passes(scenario):
 
 # The test needs four steps without an ending, but in these, food may be that near.
 @pytest.mark.parametrize(
-    "scenario", sorted(set(forage_ma.SCENARIOS) - {"animat", "woods101", "textbook"})
+    "scenario", sorted(set(EVERY_SCENARIO) - {"animat", "woods101", "textbook"})
 )
 def test_pettingzoo_max_cycles_test_passes(scenario):
     forms = {name: partial(getattr(forage_ma, name), scenario) for name in ("env", "parallel_env")}
@@ -51,10 +61,12 @@ def test_the_package_itself_is_a_module_that_pettingzoo_can_test():
 
 @scenarios
 @encodings
-def test_gymnasium_and_sb3_checkers_pass(scenario, one_hot):
+def test_gymnasium_and_sb3_checkers_pass(scenario, other):
     from stable_baselines3.common import env_checker
 
-    env = gymnasium.make("forage_ma/Forage-v0", scenario=scenario, one_hot=one_hot).unwrapped
+    env = gymnasium.make(
+        "forage_ma/Forage-v0", scenario=scenario, **observing(scenario, other)
+    ).unwrapped
     check_env(env, skip_render_check=True)  # It would open a window.
     env_checker.check_env(env)
 

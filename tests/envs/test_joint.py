@@ -4,7 +4,7 @@ import pytest
 from gymnasium import spaces
 
 import forage_ma
-from tests.engine.playing import STARVING, STARVING_ACTIONS, STARVING_REWARDS
+from tests.engine.playing import EVERY_SCENARIO, STARVING, STARVING_ACTIONS, STARVING_REWARDS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -47,9 +47,10 @@ def test_the_info_counts_the_food_of_this_episode():
 
 
 @pytest.mark.parametrize("one_hot", [False, True])
-@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
 def test_it_follows_epymarls_convention_when_made_by_name(scenario, one_hot):
-    env = gymnasium.make("forage_ma/ForageJoint-v0", scenario=scenario, one_hot=one_hot)
+    options = {"one_hot": one_hot} if scenario in forage_ma.SCENARIOS else {}
+    env = gymnasium.make("forage_ma/ForageJoint-v0", scenario=scenario, **options)
     env = gymnasium.wrappers.TimeLimit(env, 60)
     n_agents = env.unwrapped.n_agents
     for space in env.observation_space, env.action_space:

@@ -8,6 +8,7 @@ import forage_ma
 from forage_ma.render import palette
 from forage_ma.render.frames import SIZE, Painter, write_gif
 from forage_ma.render.shading import short_number
+from tests.engine.playing import EVERY_SCENARIO
 from tests.render.staging import played, where
 
 STAY, NORTH, EAST, WEST = 0, 1, 3, 7
@@ -113,7 +114,7 @@ def test_a_gif_in_which_nothing_changes_lasts_as_long(steps):
     assert sum(shown.info["duration"] for shown in frames) == 1000 * (steps + 1)
 
 
-@pytest.mark.parametrize("scenario", forage_ma.SCENARIOS)
+@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
 def test_every_scenario_renders_as_an_array_of_one_shape(scenario):
     env = forage_ma.parallel_env(scenario, render_mode="rgb_array")
     env.reset(seed=0)

@@ -129,6 +129,7 @@ class QLearner(CompiledLearner):
             independent=options.sharing == "independent",
             budget=training.budget,
         )
+        self.worlds.layout.warn_of_a_table()
         self.index = ViewIndex(self.worlds.layout.n_words)
         self.q = np.empty((0, self.worlds.n_actions))
         self.load_state_dict(self.state_dict())  # This compiles the index.

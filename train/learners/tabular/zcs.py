@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from forage_ma.config import WorldConfig
+from forage_ma.config import WorldConfig, woods_only
 from forage_ma.engine_api import ObservationLayout, forager_name
 from forage_ma.limits import memory_for
 from train.learners.common.distributions import best_actions
@@ -52,6 +52,10 @@ class ZCSOptions(LearnerOptions):
     rho: float = share("The chance, in each step, that the genetic algorithm runs.", 0.25)
     phi: float = Field(0.5, ge=0, description="Cover below this times the mean strength.")
     reward: float = Field(1000.0, gt=0, le=1e12, description="What the largest reward counts as.")
+
+    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+        woods_only(world, "ZCS")
+        return self
 
 
 def _fields(layout: ObservationLayout) -> dict[str, list[tuple[int, int]]]:

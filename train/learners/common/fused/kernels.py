@@ -4,18 +4,15 @@ A block of sequences goes through all of its steps at once, and so stays in the 
 Work on a row has a function to itself, because only then does LLVM use vector instructions.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from forage_ma.engine_api import kernel, primitive
+from forage_ma.engine_api import kernel, primitive, subroutine
 from train.learners.common.fused.matmul import matmul
 
 BLOCK = 96  # sequences
 _HALF, _ONE = np.float32(0.5), np.float32(1)
-_compiled: Any = partial(numba.njit, fastmath={"contract"}, error_model="numpy", _nrt=False)
 
 
 class Sequences(NamedTuple):
@@ -60,7 +57,7 @@ class Scratch(NamedTuple):
     activations: np.ndarray  # (BLOCK, columns)
 
 
-@_compiled(forceinline=True)
+@subroutine(forceinline=True)
 def _tanh(x: Any) -> Any:
     """Lambert's continued fraction: within 1e-5, and unlike the library's it is vectorised."""
     f = np.float32
@@ -71,18 +68,18 @@ def _tanh(x: Any) -> Any:
     return x * above / below
 
 
-@_compiled(forceinline=True)
+@subroutine(forceinline=True)
 def _thirds(row: Any, size: int) -> Any:
     return row[:size], row[size : 2 * size], row[2 * size : 3 * size]
 
 
-@_compiled
+@subroutine
 def _add(total: Any, row: Any) -> None:
     for j in range(len(row)):
         total[j] += row[j]
 
 
-@_compiled
+@subroutine
 def _embed(rows: Any, weight: Any, codes: Any, starts: Any) -> None:
     """Add each code's row of `weight`, three at a time, since writing costs more than adding."""
     rest = len(starts) % 3
@@ -97,7 +94,7 @@ def _embed(rows: Any, weight: Any, codes: Any, starts: Any) -> None:
                 row[j] += a[j] + b[j] + c[j]
 
 
-@_compiled
+@subroutine
 def _cell(gates: Any, from_hidden: Any, before: Any, after: Any) -> None:
     """`gates` comes as the inputs' product."""
     size = len(before)
@@ -111,7 +108,7 @@ def _cell(gates: Any, from_hidden: Any, before: Any, after: Any) -> None:
         n[j], kept[j], after[j] = new, h_n[j], new + z[j] * (before[j] - new)
 
 
-@_compiled
+@subroutine
 def _cell_backward(gates: Any, before: Any, d_hidden: Any, d_gates: Any) -> None:
     """`d_gates` gets the gradient of the inputs' product, and `d_hidden` what bypasses it."""
     size = len(before)
@@ -125,20 +122,20 @@ def _cell_backward(gates: Any, before: Any, d_hidden: Any, d_gates: Any) -> None
         d_n[j], d_hidden[j] = d_new, d * update
 
 
-@_compiled
+@subroutine
 def _multiply(product: Any, row: Any) -> None:
     for j in range(len(product)):
         product[j] *= row[j]
 
 
-@_compiled
+@subroutine
 def _relu(row: Any, bias: Any, floor: Any) -> None:
     for j in range(len(row)):
         x = row[j] + bias[j]
         row[j] = floor if x < floor else x
 
 
-@_compiled
+@subroutine
 def _relu_backward(row: Any, d_row: Any, d_bias: Any, floor: Any) -> None:
     for j in range(len(row)):
         d = d_row[j] * np.float32(row[j] > floor)

@@ -7,9 +7,8 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import extending, types
-from numba.core import cgutils
 
-from forage_ma.engine_api import primitive
+from forage_ma.engine_api import cgutils, primitive
 
 # A tile of the result stays in the processor's vector registers until it is complete.
 _ROWS, COLUMNS = 8 if binding.get_host_cpu_features().get("avx512f") else 6, 16
