@@ -9,8 +9,8 @@ from train.learners.common.importing import imported
 from train.results import load_results
 from train.runs.learner import Algorithm, Learner, Limit, Training, largest_reward
 from train.runs.memoryless import MemorylessActor
+from train.runs.options import LearnerOptions
 from train.runs.registry import algorithm
-from train.runs.settings import LearnerOptions
 
 if TYPE_CHECKING:
     from train.learners.dqn.learner import DQNLearner

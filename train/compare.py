@@ -29,8 +29,9 @@ from train.report.analysis.records import Record, find_runs, read_runs
 from train.report.analysis.retesting import retested
 from train.report.pages.publishing import check_destination, publish
 from train.runs.folder import RUNS, RunError, RunFolder, new_folder
+from train.runs.options import DEFAULT_STEPS
 from train.runs.plug_ins import Parser, plug_in_flags
-from train.runs.settings import DEFAULT_SCENARIO, DEFAULT_STEPS
+from train.runs.settings import DEFAULT_SCENARIO
 from train.runs.worlds import WORLDS
 from train.sweeps.cluster import check_address
 from train.sweeps.job import SweepContext, plug_ins_of

@@ -28,8 +28,9 @@ from train.report.crossplay.cooperation import (
 from train.report.pages.publishing import print_table
 from train.report.progress.terminal import Countdown
 from train.runs.folder import RUNS, RunFolder, new_folder, writing
+from train.runs.options import RunOptions
 from train.runs.plug_ins import Parser
-from train.runs.settings import RunOptions, default_eval_episodes
+from train.runs.settings import default_eval_episodes
 
 TABLE = "crossplay.csv"
 

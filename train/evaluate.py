@@ -13,8 +13,8 @@ from train.evaluation.seating import add_seat_flags, player_of, seating_of, worl
 from train.report.analysis.naming import counted, listed
 from train.report.progress.terminal import Countdown, print_results
 from train.runs.folder import RunFolder
+from train.runs.options import RunOptions
 from train.runs.plug_ins import Parser
-from train.runs.settings import RunOptions
 
 
 @command

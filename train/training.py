@@ -20,9 +20,10 @@ from train.report.progress.terminal import ProgressCallback, print_results
 from train.runs.folder import META, RUNS, RunFolder
 from train.runs.learner import Algorithm
 from train.runs.migrations import FORMAT_1_KEYS
+from train.runs.options import RunOptions
 from train.runs.plug_ins import Parser, plug_in_flags
 from train.runs.registry import ALGORITHMS, BUILT_IN
-from train.runs.settings import DEFAULT_SCENARIO, Layer, RunOptions, scenario_in
+from train.runs.settings import DEFAULT_SCENARIO, Layer, scenario_in
 from train.runs.worlds import WORLDS
 
 _WHOLE_WORLD = set(FORMAT_1_KEYS["world"].split()) - {"map"}  # what every run's config has

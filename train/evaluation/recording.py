@@ -14,7 +14,8 @@ from forage_ma.limits import memory_for
 from train.evaluation.episodes import Progress, episode_seed, play, worlds_at_once
 from train.evaluation.seating import Seating
 from train.runs.folder import writing
-from train.runs.settings import RunOptions, default_eval_episodes
+from train.runs.options import RunOptions
+from train.runs.settings import default_eval_episodes
 
 Arrays = dict[str, np.ndarray]
 

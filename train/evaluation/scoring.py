@@ -15,10 +15,10 @@ from train.evaluation.optimum import optimum
 from train.evaluation.seating import player_of, players_of, seating_of, world_for
 from train.runs.folder import SUMMARY, RunError, RunFolder, locked
 from train.runs.history import given_columns
+from train.runs.options import RunOptions
 from train.runs.registry import EXTERNAL
 from train.runs.scores import TESTS
 from train.runs.settings import (
-    RunOptions,
     Settings,
     default_eval_episodes,
     rereadable,

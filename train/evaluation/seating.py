@@ -14,7 +14,7 @@ from forage_ma.game import GameConfig
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of, senses_for
 from train.evaluation.policy import RunPolicy, load_policy
-from train.runs.settings import reference_name
+from train.runs.options import reference_name
 
 
 class Seating(NamedTuple):

@@ -35,8 +35,9 @@ from train.runs.folder import (
 from train.runs.history import History, columns_of
 from train.runs.learner import Algorithm, Limit, Training
 from train.runs.migrations import upgraded_checkpoint, upgraded_config
+from train.runs.options import ITERATIONS
 from train.runs.registry import fingerprint_of, identity_of
-from train.runs.settings import ITERATIONS, Settings, completed, stored_settings
+from train.runs.settings import Settings, completed, stored_settings
 from train.runs.state_dicts import StateDict, is_sound, part_of, prefixed
 from train.runs.tuned import tuned_in
 

@@ -21,16 +21,9 @@ from train.runs.folder import (
 from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
 from train.runs.migrations import upgraded_config
+from train.runs.options import RunOptions, reference_name
 from train.runs.registry import identity_of
-from train.runs.settings import (
-    Layer,
-    RunOptions,
-    Settings,
-    Stored,
-    reference_name,
-    scenario_in,
-    settings_of,
-)
+from train.runs.settings import Layer, Settings, Stored, scenario_in, settings_of
 
 # Learner options whose default follows the world or the budget, so another's is no use.
 _FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"

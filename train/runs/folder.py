@@ -30,8 +30,9 @@ import forage_ma
 from forage_ma.config_file import read_config, user_path
 from forage_ma.errors import ForageError
 from train.runs.migrations import FORMAT, check_whole, keys_of, upgraded_config
+from train.runs.options import reference_name
 from train.runs.scores import add_scores
-from train.runs.settings import Settings, reference_name, stored_settings
+from train.runs.settings import Settings, stored_settings
 
 RUNS = Path("results", "runs")
 CONFIG, META, METRICS, SUMMARY = "config.toml", "meta.json", "metrics.csv", "summary.json"

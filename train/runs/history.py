@@ -9,7 +9,7 @@ import numpy as np
 
 from forage_ma.errors import ConfigError, quoted
 from train.runs.learner import Learner
-from train.runs.settings import ITERATIONS
+from train.runs.options import ITERATIONS
 from train.runs.state_dicts import StateDict, part_of, prefixed
 
 _MEANS = "return", "food", "episode_steps", "success_rate"  # in the order of the batch's sums

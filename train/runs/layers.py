@@ -16,9 +16,9 @@ from forage_ma.errors import ConfigError, UnusedWarning
 from forage_ma.options import Options
 from forage_ma.scenarios import resolve
 from train.runs.learner import Algorithm
+from train.runs.options import LearnerOptions
 from train.runs.settings import (
     Layer,
-    LearnerOptions,
     Settings,
     Stored,
     check_storable,

@@ -13,7 +13,8 @@ from forage_ma.engine_api import Worlds, counts_of, new_rngs
 from forage_ma.errors import ConfigError, quoted
 from forage_ma.seeds import LEARNER, TRAINING, derived_seed
 from train.runs.folder import RunError, RunFolder
-from train.runs.settings import LearnerOptions, Settings
+from train.runs.options import LearnerOptions
+from train.runs.settings import Settings
 from train.runs.state_dicts import (
     StateDict,
     copy_into,

@@ -12,7 +12,7 @@ from forage_ma.errors import ConfigError, ForageError, quoted, unknown
 from train.runs.fingerprint import Fingerprint
 from train.runs.folder import EXTERNAL
 from train.runs.learner import OWN_ALGORITHMS, Algorithm
-from train.runs.settings import LearnerOptions
+from train.runs.options import LearnerOptions
 
 GROUP = "forage_ma.algorithms"
 BUILT_IN = {

@@ -20,15 +20,9 @@ from forage_ma.scenarios import WorldOptions
 from train.report.analysis.naming import MapNames, distinctions, file_name
 from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
+from train.runs.options import DEFAULT_STEPS, RunOptions
 from train.runs.registry import ALGORITHMS, BUILT_IN
-from train.runs.settings import (
-    DEFAULT_SCENARIO,
-    DEFAULT_STEPS,
-    SCENARIO_AS_CONFIG,
-    RunOptions,
-    Settings,
-    settings_of,
-)
+from train.runs.settings import DEFAULT_SCENARIO, SCENARIO_AS_CONFIG, Settings, settings_of
 from train.runs.worlds import WORLDS
 
 MAX_RUNS = 10_000

@@ -16,7 +16,7 @@ from train import evaluate
 from train.evaluation import episodes as evaluation
 from train.evaluation.recording import record
 from train.evaluation.seating import seating_of
-from train.runs.settings import RunOptions
+from train.runs.options import RunOptions
 
 HUNGRY = "--world.drop-agents --world.initial-energy 14 --world.energy-food 9 --world.max-cycles 12"
 

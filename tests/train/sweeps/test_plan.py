@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from forage_ma.config_file import read_config
 from forage_ma.errors import ConfigError
 from train.compare import INTRODUCTION
-from train.runs.settings import DEFAULT_STEPS
+from train.runs.options import DEFAULT_STEPS
 from train.sweeps.plan import jobs_of, merged
 
 ROOT = Path(__file__).parents[3]

@@ -10,7 +10,7 @@ from pydantic import Field
 from forage_ma import WorldConfig
 from forage_ma.engine_api import primitive
 from train.runs.learner import Learner, largest_reward
-from train.runs.settings import LearnerOptions
+from train.runs.options import LearnerOptions
 
 SLOTS = 1_024  # The number of foragers that a network plays at once, over all worlds.
 

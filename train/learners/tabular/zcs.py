@@ -22,7 +22,7 @@ from train.learners.tabular.zcs_loop import (
 )
 from train.runs.folder import RunFolder
 from train.runs.learner import Algorithm, Limit, Training, largest_reward
-from train.runs.settings import LearnerOptions
+from train.runs.options import LearnerOptions
 from train.runs.state_dicts import StateDict, copy_into
 
 _WORK_AT_ONCE = 100_000_000  # steps times classifiers
