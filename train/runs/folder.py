@@ -290,7 +290,8 @@ class RunFolder:
             for tests in filter(None, [summary, summary.get("training_world")]):
                 for scores in (
                     *(tests["evaluation"][play] for play in ("sampled", "greedy")),
-                    *(tests["references"][name] for name in ("random", "nearest_food")),
+                    tests["references"]["random"],
+                    *tests["references"].values(),
                 ):
                     float(scores["return"])
                 add_scores(tests)
