@@ -142,12 +142,22 @@ def test_a_plug_ins_arrays_may_hold_a_mask_and_text_and_are_checked_at_once(tmp_
     assert steps[-1] < 100
 
 
-def test_act_and_step_tell_a_shared_actor_who_is_acting(tmp_path):
-    class ByIndex(train.MemorylessActor):
-        def probabilities(self, observations, foragers, greedy):
-            return np.eye(9)[foragers]
+class ByIndex(train.MemorylessActor):
+    def probabilities(self, observations, foragers, greedy):
+        return np.eye(9)[foragers]
 
-    algorithm = TABLE._replace(name="by-index", actor=lambda *_: ByIndex())
+
+class ByColumn:
+    def initial_state(self, shape, seed):
+        return np.indices(shape)[1]
+
+    def step(self, state, observations, first, greedy=False):
+        return state, state
+
+
+@pytest.mark.parametrize("actor", [ByIndex, ByColumn])
+def test_act_and_step_tell_a_shared_actor_who_is_acting(actor, tmp_path):
+    algorithm = TABLE._replace(name=actor.__name__.lower(), actor=lambda *_: actor())
     policy, seen = fit(tmp_path, algorithm, learner={"sharing": "shared"}).policy, np.ones(8, int)
     assert policy.act({"forager_2": seen, "forager_1": seen}) == {"forager_2": 2, "forager_1": 1}
 

@@ -16,7 +16,7 @@ from tests.train.trained import assert_same_result
 from train.compare import main
 from train.runs.folder import RunFolder
 from train.sweeps.plan import jobs_of
-from train.sweeps.sweep import as_begun
+from train.sweeps.sweep import as_begun, claimed, stored_config
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 FILES = {
@@ -213,3 +213,13 @@ def test_the_shipped_studies_have_the_worlds_that_the_manual_says(name, runs, wo
     assert {settings.sharing for settings in planned} == {"shared"}
     if name == "shaping":
         assert planned[0].tested_in == forage_ma.world_config("famine")
+
+
+def test_a_stored_config_that_is_cut_anywhere_is_refused(tmp_path):
+    with claimed(tmp_path, {"scenarios": "animat", "steps": 2000, "world": {"sight": 2}}, None):
+        whole = (tmp_path / "comparison.toml").read_text().rstrip()
+    assert stored_config(tmp_path)["steps"] == 2000
+    for length in range(len(whole)):
+        (tmp_path / "comparison.toml").write_text(whole[:length])
+        with pytest.raises(forage_ma.ForageError, match=r"comparison\.toml"):
+            stored_config(tmp_path)

@@ -121,14 +121,17 @@ class RunPolicy:
 
     def _recall(self, name: str, observation: np.ndarray, greedy: bool) -> int:
         """Each forager has a state of its own, since `act` may be asked for any of them."""
-        shape, first = (1, self._n_policies), name not in self._memories
+        # An actor may tell foragers apart by their column, unless it asks for its seats instead.
+        by_column = self.sharing != "independent" and not hasattr(self._actor, "seated")
+        shape = 1, self.world.n_agents if by_column else self._n_policies
+        first = name not in self._memories
         if first:
             self._memories[name] = self.initial_state(shape, int(self._rng.integers(2**63)))
         seen, everyone = np.tile(observation, (*shape, 1)), np.ones(shape, np.bool_)
         result = self._actor.step(self._memories[name], seen, everyone & first, greedy)
         actions = checked_actions(self._actor, result, everyone, len(self.world.moves))
         self._memories[name] = result[1]
-        return int(actions[0, self._number(name) % self._n_policies])
+        return int(actions[0, self._number(name) % shape[1]])
 
     def _number(self, name: str) -> int:
         number = str(name).removeprefix("forager_")

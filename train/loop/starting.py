@@ -26,7 +26,7 @@ from train.runs.registry import identity_of
 from train.runs.settings import Layer, Settings, Stored, scenario_in, settings_of
 
 # Learner options whose default follows the world or the budget, so another's is no use.
-_FOLLOWERS = "n_worlds", "stagger", "reward_scale", "initial_value"
+_FOLLOWERS = "n_worlds", "stagger", "initial_value"
 
 
 def config_layer(path: Path, new_world: bool = False, out: RunFolder | None = None) -> Layer:
@@ -116,16 +116,20 @@ def _inherited(algorithm: Algorithm, init: Any, layers: list[Layer]) -> Layer:
     own = algorithm.own_defaults() if source.algorithm() != algorithm.name else {}
     known = algorithm.options.model_fields.keys() - own.keys()
     learner = {name: value for name, value in table["learner"].items() if name in known}
-    followers = set(_FOLLOWERS)
-    if scenario_in(table, *layers).base == scenario_in(table).base:
-        followers.remove("reward_scale")  # The source's values are in its scaled rewards.
+    # In its own scenario, the source's values stay true only if its rewards keep their scale.
+    same_scenario = scenario_in(table, *layers).base == scenario_in(table).base
+    followers = _FOLLOWERS if same_scenario else (*_FOLLOWERS, "reward_scale")
     changed = any(layer.keys() & {"world", "episodes"} for layer in layers)
     if world is not table["world"] or settings.episodes or changed:
         learner = {name: value for name, value in learner.items() if name not in followers}
     kept = {"scenario", "base"}
     if world is table["world"]:
         kept |= {"map_names", "test_world"}
-    return Stored({name: table[name] for name in kept & table.keys()}, world=world, learner=learner)
+    layer = Stored({key: table[key] for key in kept & table.keys()}, world=world, learner=learner)
+    if same_scenario:
+        new = settings_of(algorithm.options, layer, *layers)
+        learner |= algorithm.options(**new.learner).in_same_units(settings.world, new.world)
+    return layer
 
 
 def new_run_folder(run: Run) -> RunFolder:

@@ -97,6 +97,10 @@ class LearnerOptions(Options):
         """These options with each default filled in that depends on the world or the budget."""
         return self
 
+    def in_same_units(self, trained: WorldConfig, world: WorldConfig) -> dict[str, Any]:
+        """The changes that keep what was learned in `trained` true to the rewards of `world`."""
+        return {}
+
     def filled(self, **defaults: Any) -> Self:
         """With `defaults` for what is None. A schedule's default end is never above its start."""
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -136,21 +136,8 @@ def settings_of(options: type[LearnerOptions] | None, *layers: Layer) -> Setting
     world = resolve(scenario, *(section(layer, "world") for layer in layers))
     tests = [*scenario.test_layers(), *_test_layers(scenario, layers)]
     test_world = for_test(world, *tests) if tests else None
-    eval_episodes = run.eval_episodes or default_eval_episodes(test_world or world)
-    settings = Settings(
-        scenario=scenario.name,
-        seed=run.seed,
-        steps=None if run.episodes else run.steps or DEFAULT_STEPS,
-        episodes=run.episodes,
-        eval_episodes=eval_episodes,
-        world=world,
-        learner=learner,
-        init=run.init,
-        base=None if scenario.base == scenario.name else scenario.base,
-        test_world=test_world,
-        map_names=_map_names(scenario, layers, bool(tests)),
-        **_validation(run, eval_episodes),
-    )
+    names = _map_names(scenario, layers, bool(tests))
+    settings = _assembled(run, scenario, world, test_world, learner, names)
     if not options:
         return settings
     settings = completed(options, settings)
@@ -172,17 +159,36 @@ def _test_layers(scenario: Scenario, layers: Sequence[Layer]) -> list[Layer]:
     return list(filter(None, tests))
 
 
-def _validation(run: RunOptions, eval_episodes: int) -> dict[str, Any]:
-    """The settings of the tests during training. `eval_points` 0 switches them off."""
+def _assembled(
+    run: RunOptions,
+    scenario: Scenario,
+    world: WorldConfig,
+    test_world: WorldConfig | None,
+    learner: dict[str, Any],
+    map_names: dict[str, list[str]],
+) -> Settings:
+    """With the defaults for what `run` leaves open. `eval_points` 0 switches those tests off."""
     if run.eval_points is None and (run.keep_policies or run.validation_episodes):
         name = "keep_policies" if run.keep_policies else "validation_episodes"
         raise ConfigError(f"{name} needs eval_points, the number of tests during training")
-    values = {
-        "eval_points": run.eval_points,
-        "validation_episodes": run.validation_episodes or min(VALIDATION_EPISODES, eval_episodes),
-        "keep_policies": run.keep_policies or None,
-    }
-    return values if run.eval_points else {}
+    eval_episodes = run.eval_episodes or default_eval_episodes(test_world or world)
+    validation_episodes = run.validation_episodes or min(VALIDATION_EPISODES, eval_episodes)
+    return Settings(
+        scenario=scenario.name,
+        seed=run.seed,
+        steps=None if run.episodes else run.steps or DEFAULT_STEPS,
+        episodes=run.episodes,
+        eval_episodes=eval_episodes,
+        world=world,
+        learner=learner,
+        init=run.init,
+        base=None if scenario.base == scenario.name else scenario.base,
+        test_world=test_world,
+        eval_points=run.eval_points or None,
+        validation_episodes=validation_episodes if run.eval_points else None,
+        keep_policies=True if run.eval_points and run.keep_policies else None,
+        map_names=map_names,
+    )
 
 
 def scenario_in(*layers: Layer) -> Scenario:
@@ -242,20 +248,10 @@ def stored_settings(table: Layer) -> Settings:
     """The settings of a run's whole config. No scenario or default of today has a say."""
     run, scenario = RunOptions(**_run_options(table)), scenario_in(table)
     game: Any = scenario.game
-    return Settings(
-        scenario=scenario.name,
-        seed=run.seed,
-        steps=run.steps,
-        episodes=run.episodes,
-        eval_episodes=int(table["eval_episodes"]),
-        world=game(**section(table, "world")),
-        learner=section(table, "learner"),
-        init=run.init,
-        base=scenario.base if "base" in table else None,
-        test_world=game(**section(table, "test_world")) if "test_world" in table else None,
-        map_names=_stored_names(table),
-        **_validation(run, int(table["eval_episodes"])),
-    )
+    world = game(**section(table, "world"))
+    test_world = game(**section(table, "test_world")) if "test_world" in table else None
+    learner, names = section(table, "learner"), _stored_names(table)
+    return _assembled(run, scenario, world, test_world, learner, names)
 
 
 def world_layer(scenario: ScenarioLike) -> list[Layer]:

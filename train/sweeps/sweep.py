@@ -12,7 +12,8 @@ from typing import Any
 import tomli_w
 from joblib import cpu_count
 
-from forage_ma.config_file import read_config
+from forage_ma.config_file import parsed_config
+from forage_ma.limits import read_text
 from train.loop.run import check_code, check_folder
 from train.report.analysis.naming import MapNames, counted, marks
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
@@ -27,16 +28,18 @@ from train.sweeps.processes import run_in_processes
 from train.sweeps.shards import Shard
 
 _CONFIG, _SHARDS = "comparison.toml", ".shards"
+_OPENING, _END = "# The last line shows that this file is whole.", "# End of the settings."
 _TURN_SECONDS = 600  # how long a shard waits for those that started with it
 
 
 def stored_config(runs: Path) -> dict[str, Any] | None:
     """Only format 1 left anything to its defaults."""
-    return (
-        merged(COMPARISON_DEFAULTS, read_config(runs / _CONFIG))
-        if (runs / _CONFIG).exists()
-        else None
-    )
+    if not (path := runs / _CONFIG).exists():
+        return None
+    text = read_text(path, "config file")
+    if not (table := parsed_config(text, path)) or (_OPENING in text and _END not in text):
+        raise RunError(f"{path} is cut off: remove it, and repeat the command that began the study")
+    return merged(COMPARISON_DEFAULTS, table)
 
 
 def as_begun(jobs: list[Job], runs: Path) -> list[Job]:
@@ -110,7 +113,7 @@ def claimed(runs: Path, config: dict[str, Any], shard: Shard | None) -> Iterator
             if not (shard and (runs / _CONFIG).exists()):
                 table = {name: x for name, x in with_defaults(config).items() if x is not None}
                 text = tomli_w.dumps(self_contained(table, runs), multiline_strings=True)
-                RunFolder(runs).write_text(_CONFIG, text)
+                RunFolder(runs).write_text(_CONFIG, f"{_OPENING}\n{text}\n{_END}\n")
         yield
 
 

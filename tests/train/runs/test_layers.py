@@ -87,6 +87,21 @@ def test_init_keeps_the_scale_of_its_values_in_a_changed_world(tmp_path):
         assert settings("actor_critic", layer).learner["reward_scale"] == 0.1
 
 
+def test_init_keeps_the_units_of_a_classifiers_strength(tmp_path):
+    source = begun(tmp_path / "source", "zcs", {"scenario": "textbook"})
+    layer = {"init": source, "world": {"fitness_blocked": -1000}}
+    assert settings("zcs", {"init": source}).learner["reward"] == 1000
+    assert settings("zcs", layer).learner["reward"] == 100 * 1000
+    assert settings("zcs", layer, {"learner": {"reward": 5}}).learner["reward"] == 5
+    assert settings("zcs", {"init": source, "scenario": "animat"}).learner["reward"] == 1000
+
+
+def test_a_learner_without_a_network_says_that_it_ignores_the_device(tmp_path):
+    train.fit(TABLE, "animat", device="auto", out=tmp_path / "auto", **TINY)
+    with pytest.warns(UnusedWarning, match="device has no effect"):
+        train.fit(TABLE, "animat", device="cuda", out=tmp_path / "cuda", **TINY)
+
+
 def test_a_runs_config_uses_its_own_copy_of_its_source(tmp_path):
     source = train.fit(TABLE, "animat", out=tmp_path / "source", **TINY).folder
     run = train.fit(TABLE, init=source, out=tmp_path / "run", **TINY).folder

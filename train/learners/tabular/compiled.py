@@ -1,5 +1,6 @@
 """What the compiled learners share. They work on views: observations packed into 64-bit words."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 
 from forage_ma import WorldConfig
 from forage_ma.engine_api import layout_of
+from forage_ma.errors import UnusedWarning
 from train.learners.common.view_index import ViewIndex
 from train.runs.learner import Learner, Training
 from train.runs.memoryless import MemorylessActor
@@ -32,6 +34,9 @@ class CompiledLearner(Learner):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
+        if str(training.device) not in ("cpu", "auto"):
+            message = "device has no effect on this run: a learner without a network uses the CPU"
+            warnings.warn(message, UnusedWarning, stacklevel=1)
         self.worlds, self.compiled_rng = training._worlds, training._compiled_rng
         # The first arguments of every compiled loop.
         self.engine = self.worlds.state, self.worlds.buffers, training._counts, self.compiled_rng

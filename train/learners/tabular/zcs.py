@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -56,6 +56,9 @@ class ZCSOptions(LearnerOptions):
     def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
         woods_only(world, "ZCS")
         return self
+
+    def in_same_units(self, trained: WorldConfig, world: WorldConfig) -> dict[str, Any]:
+        return {"reward": self.reward * (largest_reward(world) / largest_reward(trained))}
 
 
 def _fields(layout: ObservationLayout) -> dict[str, list[tuple[int, int]]]:
