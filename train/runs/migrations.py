@@ -69,6 +69,26 @@ FORMAT_1_KEYS = {
     "zcs": "sharing population wildcards initial_strength beta gamma tau chi mu rho phi reward",
 }
 
+# The order in which varied options stand in the name of a study's folder. A study finds its begun
+# runs by those names, so they must not follow the order in which a class declares its options.
+_NAMING_ORDERS = {
+    "qlearning": """n_worlds gamma initial_value exploration schedule_by alpha alpha_end alpha_decay
+        alpha_span epsilon epsilon_end epsilon_decay epsilon_span temperature temperature_end""",
+    "dqn vdn qmix": """n_worlds stagger gamma td_lambda exploration epsilon epsilon_end temperature
+        temperature_end exploration_fraction learning_rate learning_rate_end buffer_size batch_size
+        sequence_length train_freq target_update_interval max_grad_norm net_arch reward_scale
+        threads""",
+    "actor_critic ppo recurrent_ppo mappo": """others n_worlds stagger n_steps batch_size n_epochs
+        learning_rate learning_rate_end value_rate gamma gae_lambda clip_range ent_coef ent_coef_end
+        ent_coef_fraction vf_coef max_grad_norm hidden_size net_arch reward_scale threads""",
+}
+
+
+def in_naming_order(options: dict[str, Any], algorithm: str) -> dict[str, Any]:
+    """The same options. Those that no order names come last."""
+    order = next((text for key, text in _NAMING_ORDERS.items() if algorithm in key.split()), "")
+    return {name: options[name] for name in order.split() if name in options} | options
+
 
 def keys_of(table: dict[str, Any]) -> Iterator[str]:
     """A config's keys, with a section's as `world.wrap`."""

@@ -20,6 +20,7 @@ from forage_ma.scenarios import WorldOptions
 from train.report.analysis.naming import MapNames, distinctions, file_name
 from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
+from train.runs.migrations import in_naming_order
 from train.runs.options import DEFAULT_STEPS, RunOptions
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import DEFAULT_SCENARIO, SCENARIO_AS_CONFIG, Settings, settings_of
@@ -182,7 +183,7 @@ def _entries(
                 raise ConfigError(f"{found.name}: {error}") from None
             families[found.name, settings.sharing].append((learner, settings))
     for (algorithm, sharing), family in families.items():
-        marks = distinctions([settings.learner for _, settings in family])
+        marks = distinctions([in_naming_order(s.learner, algorithm) for _, s in family])
         for (learner, settings), mark in zip(family, marks, strict=True):
             yield file_name(algorithm, sharing, *mark), learner, settings
 

@@ -138,3 +138,19 @@ def test_the_introduction_gives_five_shared_learners_the_same_terms():
     jobs = jobs_of(INTRODUCTION)
     assert len({job.algorithm for job in jobs}) == 5 == len(jobs) / 5
     assert {(job.settings.sharing, job.settings.steps) for job in jobs} == {("shared", 3_000_000)}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "released_name"),
+    [
+        ("qlearning", "independent-gamma=0.5-alpha=0.5-epsilon_end=0.5"),
+        ("dqn", "shared-gamma=0.5-temperature=0.5-learning_rate=0.5-reward_scale=0.5"),
+        ("mappo", "shared-learning_rate=0.5-gamma=0.5-reward_scale=0.5"),
+    ],
+)
+def test_a_released_sweep_finds_its_runs_under_their_names(algorithm, released_name):
+    swept = {mark.removesuffix("=0.5"): [0.5, 0.25] for mark in released_name.split("-")[1:]}
+    swept |= {"exploration": "softmax"} if algorithm == "dqn" else {}
+    learner = {"algorithm": algorithm, **dict(sorted(swept.items()))}
+    first, *_ = jobs_of({"scenario": "wood1", "seeds": 1, "learners": [learner]})
+    assert first.name == f"wood1/{algorithm}-{released_name}/seed-0"
