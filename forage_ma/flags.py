@@ -152,7 +152,7 @@ class Parser(argparse.ArgumentParser):
 
 def _at_home(word: str) -> str:
     """A shell leaves `~` as it is after `=` and in quotes."""
-    return str(user_path(word)) if word.startswith("~/") else word
+    return str(user_path(word)) if re.match(r"~[\w-]*(/|$)", word) else word
 
 
 def _typed(value: object) -> str:

@@ -159,3 +159,13 @@ def test_a_suggested_flag_is_the_right_one_or_there_is_none(typed, meant, capsys
     assert main([typed, "1"]) == 2
     suggested = re.findall(r"Did you mean '(.*?)'", capsys.readouterr().err)
     assert suggested == [meant] * bool(meant)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("~", "/home/me"), ("~/run", "/home/me/run"), ("~old.txt", "~old.txt")]
+)
+def test_a_tilde_that_the_shell_left_is_the_home_folder(typed, meant, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    parser = Parser("command", None)
+    parser.add_argument("--out")
+    assert parser.read([f"--out={typed}"]).out == parser.read(["--out", typed]).out == meant

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from forage_ma import maps
+from forage_ma.config_file import user_path
 from forage_ma.engine.scene import Scene
 from forage_ma.engine.state import DIRECTIONS, Outcome
 from forage_ma.render import palette, sprites
@@ -196,7 +197,7 @@ def save_gif(
     # GIFs count in hundredths of a second, and browsers slow down anything below two.
     pause = 10 * max(round(100 / fps), 2)
     first.save(
-        file,
+        user_path(file) if isinstance(file, str | os.PathLike) else file,
         "GIF",
         save_all=True,
         append_images=rest,

@@ -93,10 +93,11 @@ def test_the_words_of_a_caption_do_not_change_the_size():
     assert short.size == long.size and short != long
 
 
-def test_a_gif_holds_every_frame_in_true_colours(tmp_path):
+def test_a_gif_holds_every_frame_in_true_colours(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     actions = np.random.default_rng(0).integers(9, size=(12, 8))
     scenes, memory = played(actions, "regrow"), io.BytesIO()
-    write_gif(scenes, tmp_path / "a.gif")
+    write_gif(scenes, "~/a.gif")
     write_gif(iter(scenes), memory)
     assert (tmp_path / "a.gif").read_bytes() == memory.getvalue()
     assert memory.tell() < 100_000
