@@ -52,7 +52,7 @@ def _observe(b: Boards, out: StepBuffers, first: Unsigned, end: Unsigned) -> Non
             _fill(view_bytes, n * size, (n + np.uint64(not b.alive[n])) * size, 0)
     # Eight numbers at a time. The last eight overlap those before, so as not to pass the end.
     for k in range(np.uint64(0), width, np.uint64(8)):
-        start = min(k, width - np.uint64(8))
+        start: Unsigned = min(k, width - np.uint64(8))
         for n in block:
             eight_to_floats(view_bytes, n * size + start, b.observations, n * width + start)
 
