@@ -33,7 +33,7 @@ from train.runs.folder import (
     locked,
 )
 from train.runs.history import History, columns_of
-from train.runs.learner import Algorithm, Limit, Training
+from train.runs.learner import Algorithm, Learner, Limit, Training
 from train.runs.migrations import upgraded_checkpoint, upgraded_config
 from train.runs.options import ITERATIONS
 from train.runs.registry import fingerprint_of, identity_of
@@ -96,6 +96,17 @@ def check_folder(folder: RunFolder, algorithm: Algorithm, settings: Settings, re
         raise RunError(f"cannot resume {folder.path} with different settings: {differences}")
 
 
+def _check_learner(learner: Learner, algorithm: Algorithm) -> None:
+    name = type(learner).__name__
+    if not hasattr(learner, "training"):
+        raise RunError(f"{name}.__init__ must call super().__init__(training)")
+    if learner.adapt(algorithm) != algorithm:  # It would be scored with another's network.
+        raise ConfigError(
+            f"{algorithm.name} was not made for {name}. Give that class itself to `variant`, as "
+            f"in train.algorithm(PARENT).variant({algorithm.name!r}, learner={name})"
+        )
+
+
 class Run:
     """`folder` is where it may have begun, and then holds its copies of other runs.
 
@@ -114,15 +125,14 @@ class Run:
         self.algorithm, self.settings, self.device = algorithm, settings, device
         self.label = f"{algorithm.name} ({settings.sharing}){', pretrained' * bool(settings.init)}"
         self.history, self._begun, self._idle = History(), folder, 0
-        options, others = (
-            algorithm.options(**settings.learner),
-            co_players_of(settings.others, folder),
-        )
+        options = algorithm.options(**settings.learner)
+        others = co_players_of(settings.others, folder)
         if isinstance(others, RunPolicy) and settings.test_world:
             others.check_fit(settings.test_world, settings.test_world.n_agents)
         self.training = Training(settings, options, device, algorithm.keep_final_state, others)
         with one_blas_thread(), threadpool_limits(1, "openmp"):
             self.learner = algorithm.learner(self.training)
+        _check_learner(self.learner, algorithm)
         if settings.init:
             self._start_from(
                 RunFolder(folder.source(INIT, settings.init) if folder else settings.init)

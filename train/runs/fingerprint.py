@@ -75,9 +75,7 @@ class Fingerprint:
 
     def _note(self, name: str, value: Any) -> None:
         if (name, id(value)) not in self._noted:
-            self._noted[name, id(value)] = (
-                value  # This keeps it alive, so that its id stays its own.
-            )
+            self._noted[name, id(value)] = value  # While it lives, nothing else gets its id.
             try:
                 text = self._text(value)
             except Exception:  # An object that cannot be looked into is no reason to stop a run.
@@ -137,9 +135,8 @@ class Fingerprint:
         loaded = {name for operation, name in steps if operation in ("LOAD_GLOBAL", "LOAD_NAME")}
         used = {name: function.__globals__[name] for name in loaded & function.__globals__.keys()}
         used.pop("__name__", None)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             with suppress(ValueError):  # The variable has no value yet.
                 used[name] = cell.cell_contents
         used.pop("__class__", None)
@@ -154,11 +151,8 @@ class Fingerprint:
         for module in (name for operation, name in steps if operation == "IMPORT_NAME"):
             # It may not be imported yet, so its file stands for it.
             with suppress(ImportError, ValueError, OSError):
-                if (
-                    (spec := find_spec(module))
-                    and spec.origin
-                    and self._is_own(module, spec.origin)
-                ):
+                spec = find_spec(module)
+                if spec and spec.origin and self._is_own(module, spec.origin):
                     self._texts[module] = str(Path(spec.origin).read_bytes())
 
 

@@ -138,14 +138,17 @@ class Learner(ABC):
 
         By default it is copied into the arrays that `state_dict()` gives.
         """
-        arrays = self.state_dict()
-        for name, array in self.state_dict().items():
+        self._refuse_copies(self.state_dict)
+        copy_into(self.state_dict(), state_dict)
+
+    def _refuse_copies(self, state_dict: Callable[[], StateDict]) -> None:
+        arrays = state_dict()
+        for name, array in state_dict().items():
             if np.size(array) and not np.may_share_memory(array, arrays[name]):
                 raise RunError(
                     f"{type(self).__name__}.state_dict gives {name!r} as a copy, so the learner "
                     "needs a load_state_dict of its own"
                 )
-        copy_into(arrays, state_dict)
 
     def start_from(self, policy_arrays: StateDict) -> None:
         """Begin with another run's policy. By default, those of its arrays that are state."""

@@ -52,10 +52,8 @@ def load_plug_ins(files: Sequence[Path], taken: Collection[str] = ()) -> None:
         for algorithm in own:
             try:
                 name = ALGORITHMS.find(algorithm).name
-                if found.setdefault(name, algorithm) is not algorithm or name in (
-                    *taken,
-                    *ALGORITHMS.installed(),
-                ):
+                is_taken = name in (*taken, *ALGORITHMS.installed())
+                if is_taken or found.setdefault(name, algorithm) is not algorithm:
                     raise ConfigError(f"the name {name!r} is taken: give the algorithm another")
             except ConfigError as error:
                 raise ConfigError(f"the plug-in {file}: {error}") from None

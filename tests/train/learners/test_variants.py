@@ -188,6 +188,58 @@ def test_a_subclasss_own_arrays_resume(parent, tmp_path):
     assert_resumes(train.algorithm(parent).variant("mine", learner=Counting), tmp_path)
 
 
+@pytest.mark.parametrize("parent", ["ippo", "qmix"])
+def test_a_subclasss_own_module_and_optimiser_resume(parent, tmp_path):
+    class Curious(PARENTS[parent]):
+        def __init__(self, training):
+            super().__init__(training)
+            self.predictor = nn.Linear(self.spaces.n_inputs, 1)
+            self.optimizer = torch.optim.Adam(self.predictor.parameters(), 0.1)
+
+        def rewards(self, rollout):
+            inputs = torch.from_numpy(self.spaces.inputs(rollout.next_observations))
+            errors = (self.predictor(inputs)[..., 0] - 1).square()
+            self.optimizer.zero_grad()
+            errors.mean().backward()
+            self.optimizer.step()
+            return 100 * errors
+
+    assert_resumes(train.algorithm(parent).variant("mine", learner=Curious), tmp_path)
+
+
+def test_losses_may_log_whole_numbers_and_only_at_times(tmp_path):
+    def losses(self, minibatch):
+        found = train.PPOLearner.losses(self, minibatch)
+        self.odd = not getattr(self, "odd", False)
+        return found | ({"three": 3} if self.odd else {})
+
+    assert set(fit(variant("ippo", losses=losses), tmp_path).metrics["three"]) == {3}
+
+
+def square_encoder(cls, spaces, options):
+    return nn.Linear(spaces.n_inputs, spaces.n_inputs)
+
+
+def test_init_never_drops_or_invents_a_part_of_the_network(tmp_path):
+    mine = variant("ippo", make_encoder=classmethod(square_encoder))
+    for n, (source, heir) in enumerate([(mine, "ippo"), ("ippo", mine)]):
+        run = fit(source, tmp_path / str(n), steps=1)
+        with pytest.raises(forage_ma.ConfigError, match="only one of the two has encoder"):
+            fit(heir, tmp_path / "heir", init=run)
+
+
+def test_a_changed_network_is_never_scored_as_the_stock_one(tmp_path):
+    ippo, mine = train.algorithm("ippo"), variant("ippo", make_encoder=classmethod(square_encoder))
+    direct = train.Algorithm("direct", ippo.options, mine.learner, ippo.actor)
+    for each in direct, ippo.variant("wrapped", learner=lambda training: mine.learner(training)):
+        with pytest.raises(forage_ma.ConfigError, match=r"variant.*learner=Mine"):
+            fit(each, tmp_path)
+
+
+def copied_count(self):
+    return train.PPOLearner.state_dict(self) | {"count": np.array(self.steps)}
+
+
 def nan_layer(cls, spaces, options):
     layer = nn.Linear(spaces.n_inputs, 2)
     nn.init.constant_(layer.bias, np.nan)
@@ -195,6 +247,9 @@ def nan_layer(cls, spaces, options):
 
 
 WRONG = [
+    ("ippo", "__init__", lambda self, training: None, "must call super"),
+    ("ippo", "state_dict", copied_count, "gives 'count' as a copy"),
+    ("dqn", "reward", lambda self, r: r.rewards, "would never be called.* rewards"),
     ("ippo", "rewards", lambda self, r: r.rewards.mean(2), r"shape \(16, 8, 4\).*not .*\(16, 8\)"),
     ("qmix", "rewards", lambda self, r: None, "must give numbers.*not None"),
     ("dqn", "rewards", lambda self, r: r.rewards * np.nan, "gave NaN"),

@@ -1,10 +1,10 @@
 """What `PPOLearner` and `DQNLearner` share: playing, checkpoints, and checks on overrides."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,19 +13,14 @@ from torch import Tensor, nn
 
 from forage_ma.errors import ConfigError
 from forage_ma.limits import memory_for
+from train.learners.common import torch_state
 from train.learners.common.actors import network_actor
 from train.learners.common.forward import Fused, Plain
 from train.learners.common.networks import Network
 from train.learners.common.options import NetworkOptions
-from train.learners.common.overrides import check_class, check_network, checked, loaded
+from train.learners.common.overrides import OwnActor, check_class, check_network, checked
 from train.learners.common.spaces import Inputs, Spaces
-from train.learners.common.torch_state import (
-    Guest,
-    load_arrays,
-    own_settings,
-    to_arrays,
-    torch_device,
-)
+from train.learners.common.torch_state import Guest, own_settings, to_arrays, torch_device
 from train.runs.learner import Algorithm, Learner, Limit, Training
 from train.runs.state_dicts import StateDict, copy_into
 
@@ -90,6 +85,8 @@ class NetworkLearner(Learner, metaclass=Guest):
         """The live tensors that a checkpoint holds."""
 
     def advance(self, until: Limit) -> dict[str, float]:
+        if not self.steps and not self._overrides("load_state_dict"):
+            self._refuse_copies(self._added_arrays)
         # The run itself reports a loss that is not finite.
         with own_settings(self.options.threads, self._generator), np.errstate(all="ignore"):
             return self._iterate(until)
@@ -115,9 +112,7 @@ class NetworkLearner(Learner, metaclass=Guest):
 
     def _new_network(self) -> Plain | Fused:
         if not self._stock:
-            check_network(
-                self, self.batch.state()[None] if self.options.critic_reads_state else None
-            )
+            check_network(self)
         network = self.make_network(self.spaces, self.options)
         if not self._stock or self.device.type != "cpu":
             return Plain(network.to(self.device), self.spaces, self.options)
@@ -132,15 +127,13 @@ class NetworkLearner(Learner, metaclass=Guest):
         """Refuse what would not fit: samples that are kept, a minibatch of them, and networks."""
         spaces, options = self.spaces, self.options
         width = 3 * options.gru_size + 2 * sum(options.net_arch) + spaces.n_actions
-        weights = width * (
-            spaces.n_inputs + state_size + max(options.gru_size, *options.net_arch, 0)
-        )
+        widest = max(options.gru_size, *options.net_arch, 0)
+        weights = width * (spaces.n_inputs + state_size + widest)
         kept = 4 * self._observe().observations[0, 0, 0].nbytes + 8 * state_size // spaces.n_agents
         at_once = 8 * spaces.n_inputs + 16 * width + kept
         n_bytes = n_kept * (kept + 128) + (n_at_once + self._last_actions.size) * at_once
-        return memory_for(
-            "the networks and their samples", n_bytes + 20 * n_networks * weights, advice
-        )
+        n_bytes += 20 * n_networks * weights
+        return memory_for("the networks and their samples", n_bytes, advice)
 
     @classmethod
     def _overrides(cls, *methods: str) -> bool:
@@ -156,33 +149,42 @@ class NetworkLearner(Learner, metaclass=Guest):
                 "ippo, recurrent_ppo or mappo, and a DQNLearner varies dqn, vdn or qmix"
             )
         check_class(cls, next(base for base in cls.__mro__ if "_options_class" in vars(base)))
-        actor: Callable = network_actor
-        if cls._overrides("make_network", "make_encoder"):
-            actor = partial(network_actor, load=partial(loaded, cls.make_network))
-        return algorithm._replace(actor=actor)
+        if not (algorithm.actor is network_actor or isinstance(algorithm.actor, OwnActor)):
+            return algorithm
+        changed = cls._overrides("make_network", "make_encoder")
+        return algorithm._replace(actor=OwnActor(cls) if changed else network_actor)
 
     def _start_from(self, weights: Mapping[str, Tensor], arrays: StateDict, *parts: str) -> None:
         """Load the weights, but for each of the named `parts` that is missing or does not fit."""
-        if len({any("gru." in name for name in names) for names in (weights, arrays)}) > 1:
-            raise ValueError("only one of the two has a GRU")
+        ours, theirs = (
+            {re.sub(r"^forager_\d+\.", "", n) for n in names if not re.search("|".join(parts), n)}
+            for names in (self.policy_arrays(), arrays)
+        )
+        for name in sorted(ours ^ theirs):
+            raise ValueError(f"only one of the two has {'a GRU' if 'gru.' in name else name}")
         for part in parts:
             if any(part in n and np.shape(arrays.get(n, 0)) != weights[n].shape for n in weights):
                 weights = {name: weight for name, weight in weights.items() if part not in name}
-        load_arrays(weights, arrays)
+        torch_state.load_arrays(weights, arrays)
 
-    def _live(self) -> Mapping[str, Tensor]:
+    def _live(self) -> dict[str, Tensor]:
         memory = {"hidden": self._hidden, "last_actions": self._last_actions}
-        kept = memory.items() if self.options.recurrent else ()
-        return self._tensors() | {name: torch.from_numpy(array) for name, array in kept}
+        state = {name: torch.from_numpy(x) for name, x in memory.items() if self.options.recurrent}
+        if self._generator is not None:  # This is a user's subclass.
+            state |= {"torch_rng": self._generator.get_state()} | torch_state.tensors_of(vars(self))
+        return self._tensors() | state
+
+    def _added_arrays(self) -> dict[str, np.ndarray]:
+        known = self._live()
+        return {name: np.asarray(x) for name, x in self.state_dict().items() if name not in known}
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """A subclass adds arrays of its own to this, and `load_state_dict` then fills them."""
-        rng = {} if self._generator is None else {"torch_rng": self._generator.get_state()}
-        return to_arrays({**self._live(), **rng})
+        """It has a subclass's modules and optimisers too. A subclass adds its arrays itself."""
+        return to_arrays(self._live())
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        load_arrays(tensors := self._live(), state_dict)
-        own = {name: array for name, array in self.state_dict().items() if name not in tensors}
-        copy_into(own, state_dict)
+        torch_state.load_optimizers(vars(self), state_dict)
+        torch_state.load_arrays(state := self._live(), state_dict)
+        copy_into(self._added_arrays(), state_dict)
         if self._generator is not None:
-            self._generator.set_state(torch.from_numpy(own["torch_rng"]))
+            self._generator.set_state(state["torch_rng"])

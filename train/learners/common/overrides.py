@@ -1,27 +1,30 @@
 """What a subclass of a learner gives: checks on it, and its network as an actor plays it."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 from unittest.mock import ANY
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from forage_ma import Actor, WorldConfig
 from forage_ma.errors import ConfigError, quoted
+from train.learners.common.actors import network_actor
 from train.learners.common.forward import Plain, as_tensors
 from train.learners.common.spaces import Forward, Inputs, Outputs, Spaces
 from train.learners.common.torch_state import load_arrays, own_settings
 from train.runs.folder import RunError
 from train.runs.state_dicts import StateDict
 
+_METHODS = "rewards", "advantages", "losses", "loss", "make_mixer"
+
 
 def _described(given: Any) -> str:
     if isinstance(given, np.ndarray | Tensor):
-        return (
-            f"{'a tensor' if isinstance(given, Tensor) else 'an array'} of shape {(*given.shape,)}"
-        )
+        kind = "a tensor" if isinstance(given, Tensor) else "an array"
+        return f"{kind} of shape {(*given.shape,)}"
     if isinstance(given, tuple) and given:
         return ", ".join(map(_described, given))
     return quoted(given)
@@ -43,9 +46,8 @@ def checked(learner: Any, method: str, given: Any, alive: np.ndarray) -> np.ndar
     """A number for each sample of a rollout, with zeros for the dead."""
     array = given.numpy(force=True) if isinstance(given, Tensor) else np.asarray(given)
     if array.shape != alive.shape or array.dtype.kind not in "fiub":
-        raise _refusal(
-            learner, method, f"numbers of shape {alive.shape} (steps, worlds, foragers)", given
-        )
+        wanted = f"numbers of shape {alive.shape} (steps, worlds, foragers)"
+        raise _refusal(learner, method, wanted, given)
     array = np.where(alive, array, 0)
     _check_finite(learner, method, np.isfinite(array).all())
     return array
@@ -56,7 +58,7 @@ def checked_losses(learner: Any, method: str, given: Any) -> dict[str, float]:
     if not (isinstance(given, dict) and "loss" in given):
         raise _refusal(learner, method, 'a dict with the key "loss"', given)
     for name, value in given.items():
-        if getattr(value, "shape", ()) != () or not isinstance(value, Tensor | float | np.number):
+        if not (isinstance(value, Real) or (isinstance(value, Tensor) and value.ndim == 0)):
             raise _refusal(learner, method, f"its {name} as a single number", value)
     if not getattr(given["loss"], "requires_grad", False):
         raise _refusal(learner, method, "a loss that has a gradient", given["loss"])
@@ -71,6 +73,7 @@ def check_module(learner: Any, method: str, module: Any, inputs: tuple, *shapes:
         raise _refusal(learner, method, "a torch.nn.Module", module)
     with torch.no_grad():
         given = module.eval()(*inputs)
+    module.train()
     outputs = given if isinstance(given, tuple) else (given,)
     if [isinstance(x, Tensor) and (*x.shape,) for x in outputs] != list(shapes):
         wanted = f"a module that gives tensors of shape {', '.join(map(str, shapes))}"
@@ -78,9 +81,10 @@ def check_module(learner: Any, method: str, module: Any, inputs: tuple, *shapes:
     _check_finite(learner, method, all(x.isfinite().all() for x in outputs))
 
 
-def check_network(learner: Any, states: np.ndarray | None) -> None:
+def check_network(learner: Any) -> None:
     """Try a changed network with the state, as in training, and without it, as in tests."""
-    spaces, options, seen = learner.spaces, learner.options, learner._observe(states)
+    spaces, options = learner.spaces, learner.options
+    seen = learner._observe(learner.batch.state()[None] if options.critic_reads_state else None)
     if (encoder := learner.make_encoder(spaces, options)) is not None:
         check_module(learner, "make_encoder", encoder, (torch.zeros(2, spaces.n_inputs),), (2, ANY))
     shapes = [(*seen.first.shape, n) for n in options.heads(spaces).values()]
@@ -91,10 +95,13 @@ def check_network(learner: Any, states: np.ndarray | None) -> None:
 
 def check_class(learner: type, stock: type) -> None:
     """Refuse methods that would be passed over, or that a stored policy could not call."""
-    name, theirs = learner.__name__, {"advantages", "losses", "loss", "make_mixer"}
-    for method in sorted(theirs & set(dir(learner)) - set(dir(stock))):
-        own = " and ".join(sorted(theirs & set(dir(stock))))
-        raise ConfigError(f"{name}.{method} would never be called: a {stock.__name__} has {own}")
+    name = learner.__name__
+    own = [method for method in _METHODS if hasattr(stock, method)]
+    for method in *_METHODS, "reward", "advantage":
+        if method not in own and hasattr(learner, method):
+            raise ConfigError(
+                f"{name}.{method} would never be called: a {stock.__name__} has {', '.join(own)}"
+            )
     for method in "make_network", "make_encoder":
         if inspect.isfunction(inspect.getattr_static(learner, method)):
             raise ConfigError(
@@ -103,14 +110,21 @@ def check_class(learner: type, stock: type) -> None:
             )
 
 
-def loaded(make: Callable, spaces: Spaces, options: Any, arrays: StateDict) -> Forward:
-    """A user's network with its stored weights, for an actor."""
-    with own_settings(1, torch.Generator()):
-        plain = Plain(make(spaces, options), spaces, options)
-    load_arrays(plain.network.state_dict(), arrays)
+class OwnActor(NamedTuple):
+    """The `actor` of an algorithm whose learner has changed the network. It plays in torch."""
 
-    def forward(inputs: Inputs) -> Outputs:
+    learner: Any
+
+    def __call__(self, world: WorldConfig, options: Any, arrays: StateDict) -> Actor:
+        return network_actor(world, options, arrays, self._load)
+
+    def _load(self, spaces: Spaces, options: Any, arrays: StateDict) -> Forward:
         with own_settings(1, torch.Generator()):
-            return plain(inputs)
+            plain = Plain(self.learner.make_network(spaces, options), spaces, options)
+        load_arrays(plain.network.state_dict(), arrays)
 
-    return forward
+        def forward(inputs: Inputs) -> Outputs:
+            with own_settings(1, torch.Generator()):
+                return plain(inputs)
+
+        return forward

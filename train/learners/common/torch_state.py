@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from forage_ma.errors import ConfigError, quoted
+from train.runs.state_dicts import part_of
 
 _SETTINGS_LOCK = threading.RLock()
 _DRAWS = {"uniform_", "normal_", "kaiming_uniform_", "rand", "randn"}
@@ -74,11 +75,11 @@ class seeded(TorchFunctionMode):
 class Guest(ABCMeta):
     """Runs a learner's whole `__init__`, a subclass's part too, seeded and under `own_settings`."""
 
-    def __call__(cls, training: Any) -> Any:
+    def __call__(cls, training: Any, **keywords: Any) -> Any:
         ours = cls.__module__.startswith("train.")  # Our learners draw nothing else from torch.
         generator = None if ours else torch.Generator().manual_seed(training.seed + 1)
         with own_settings(training.options.threads, generator), seeded(training.seed):
-            learner = super().__call__(training)
+            learner = super().__call__(training, **keywords)
         learner._generator = generator
         return learner
 
@@ -142,6 +143,29 @@ def select(tensor: Tensor, places: Any) -> Tensor:
 def pick(table: Tensor, rows: np.ndarray | int, columns: np.ndarray) -> Tensor:
     """`table[rows, columns]`, but faster."""
     return select(table, rows * table.shape[1] + columns)
+
+
+def tensors_of(attributes: Mapping[str, Any]) -> dict[str, Tensor]:
+    """The live tensors of those attributes that are torch's modules or optimisers."""
+    tensors = {}
+    for name, each in attributes.items():
+        if isinstance(each, torch.nn.Module):
+            tensors |= each.state_dict(prefix=f"own.{name}.")
+        elif isinstance(each, torch.optim.Optimizer):
+            for n, state in each.state_dict()["state"].items():
+                tensors |= {f"own.{name}.{n}.{key}": x for key, x in state.items()}
+    return {name: x for name, x in tensors.items() if isinstance(x, Tensor)}
+
+
+def load_optimizers(attributes: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Torch's optimisers have no tensors to fill before their first step, so this makes them."""
+    for name, each in attributes.items():
+        if isinstance(each, torch.optim.Optimizer):
+            whole = each.state_dict() | {"state": {}}
+            for path, array in part_of(arrays, f"own.{name}").items():
+                n, key = path.split(".", 1)
+                whole["state"].setdefault(int(n), {})[key] = torch.tensor(array)
+            each.load_state_dict(whole)
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

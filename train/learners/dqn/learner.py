@@ -49,10 +49,8 @@ class DQNLearner(NetworkLearner):
         if own_mixer:
             inputs = torch.ones(2, 3, spaces.n_agents), torch.ones(2, 3, state_size)
             check_module(self, "make_mixer", self._mixer, inputs, (2, 3, 1))
-        modules = nn.ModuleList([self._online.network, self._mixer or nn.Identity()]).to(
-            self.device
-        )
-        self._target_mixer = copy.deepcopy(self._mixer)
+        modules = nn.ModuleList([self._online.network, self._mixer]).to(self.device)
+        self._target_mixer = None if self._mixer is None else copy.deepcopy(self._mixer).eval()
         self._optimizer, self._loss = Adam(modules.parameters()), torch.zeros(())
         self._weights = _weights_of(self._online.network, self._mixer)
         self._target_weights = _weights_of(self._target.network, self._target_mixer)
@@ -221,4 +219,4 @@ class DQNLearner(NetworkLearner):
 
     def start_from(self, policy_arrays: StateDict) -> None:
         """A mixer that was made for another map or team, or is missing, starts afresh."""
-        self._start_from(self._weights, policy_arrays, "mixer.")
+        self._start_from(self._weights, policy_arrays, "mixer.", "epsilon", "temperature")

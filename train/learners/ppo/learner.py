@@ -20,6 +20,7 @@ from train.learners.common.overrides import checked, checked_losses
 from train.learners.common.spaces import Inputs, predict
 from train.learners.common.torch_state import Adam, pick, select, to_arrays
 from train.learners.ppo.algorithms import PPOOptions
+from train.runs.history import columns_of
 from train.runs.learner import Limit, Training
 from train.runs.state_dicts import StateDict
 
@@ -95,7 +96,7 @@ class PPOLearner(NetworkLearner):
             for agent in self._agents
             for logged in self._update(agent, rollout, advantages, learning_rate)
         ]
-        means = {name: float(np.mean([logged[name] for logged in logs])) for name in logs[0]}
+        means = {name: np.nanmean(column) for name, column in columns_of(logs).items()}
         return means | {"learning_rate": learning_rate}
 
     @torch.no_grad()
