@@ -63,7 +63,7 @@ def test_a_variant_refuses_what_does_not_fit(given, message):
 def test_a_learner_adapts_its_variant():
     class Adapting(PARENT.learner):
         @classmethod
-        def adapt(cls, algorithm):
+        def adapt_algorithm(cls, algorithm):
             return algorithm._replace(keep_final_state=True)
 
     assert PARENT.variant("adapted", learner=Adapting).keep_final_state

@@ -100,7 +100,9 @@ def _check_learner(learner: Learner, algorithm: Algorithm) -> None:
     name = type(learner).__name__
     if not hasattr(learner, "training"):
         raise RunError(f"{name}.__init__ must call super().__init__(training)")
-    if learner.adapt(algorithm) != algorithm:  # It would be scored with another's network.
+    if (
+        learner.adapt_algorithm(algorithm) != algorithm
+    ):  # It would be scored with the wrong network.
         raise ConfigError(
             f"{algorithm.name} was not made for {name}. Give that class itself to `variant`, as "
             f"in train.algorithm(PARENT).variant({algorithm.name!r}, learner={name})"

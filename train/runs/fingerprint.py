@@ -27,8 +27,8 @@ from pydantic import BaseModel
 # Whether the compiler writes these depends on the layout, and on what else is in the same cell.
 _INCIDENTAL = "NOP", "NOT_TAKEN", "PUSH_NULL", "EXTENDED_ARG"
 _WRAPPERS = property, cached_property, partial, MethodType
-# A list that a learner appends to is no constant. For each part and the digest that a run of this
-# process has left it with, this holds the digest from before, or None if the run made the part.
+# A run may change its user's variables, as by appending to a list, and that is no edit. This maps
+# (name, digest after the run) to the digest before it, or to None if the run made the variable.
 _before_runs: dict[tuple[str, str], str | None] = {}
 
 

@@ -65,15 +65,8 @@ class History:
         if spent == self.iteration:
             return False
         self.iteration = spent
-        sums = np.array(
-            [
-                totals.life_return,
-                totals.life_food,
-                totals.life_steps,
-                totals.lives_fed,
-                totals.lives,
-            ]
-        )
+        ended = totals.life_return, totals.life_food, totals.life_steps, totals.lives_fed
+        sums = np.array([*ended, totals.lives])
         (*fresh, lives), self._sums = sums - self._sums, sums
         if not lives and spent < ITERATIONS:
             return False

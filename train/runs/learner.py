@@ -158,7 +158,7 @@ class Learner(ABC):
         self.load_state_dict(fresh | {n: a for n, a in policy_arrays.items() if n in fresh})
 
     @classmethod
-    def adapt(cls, algorithm: "Algorithm") -> "Algorithm":
+    def adapt_algorithm(cls, algorithm: "Algorithm") -> "Algorithm":
         """`variant` calls this, so that a learner with another network can bring its own actor."""
         return algorithm
 
@@ -210,7 +210,7 @@ class Algorithm(NamedTuple):
             name=name, options=options or self.options, learner=learner or self.learner, parent=self
         )
         if isinstance(learner, type) and issubclass(learner, Learner):
-            variant = learner.adapt(variant)
+            variant = learner.adapt_algorithm(variant)
         OWN_ALGORITHMS[name] = variant
         return variant
 

@@ -68,14 +68,11 @@ class _Algorithms(Mapping[str, Algorithm]):
         return self._known.get(str(algorithm.name)) is algorithm
 
     def __getitem__(self, name: str) -> Algorithm:
-        ours = name in BUILT_IN
-        if name in OWN_ALGORITHMS and not ours:
+        if name in OWN_ALGORITHMS and name not in BUILT_IN:
             return OWN_ALGORITHMS[name]
         if name not in self._known:
-            entry = (
-                EntryPoint(name, BUILT_IN[name], GROUP) if ours else entry_points(group=GROUP)[name]
-            )
-            self._known[name] = _loaded(entry)
+            ours = EntryPoint(name, BUILT_IN[name], GROUP) if name in BUILT_IN else None
+            self._known[name] = _loaded(ours or entry_points(group=GROUP)[name])
         return self._known[name]
 
     def __contains__(self, name: object) -> bool:

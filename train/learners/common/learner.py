@@ -20,9 +20,11 @@ from train.learners.common.networks import Network
 from train.learners.common.options import NetworkOptions
 from train.learners.common.overrides import OwnActor, check_class, check_network, checked
 from train.learners.common.spaces import Inputs, Spaces
-from train.learners.common.torch_state import Guest, own_settings, to_arrays, torch_device
+from train.learners.common.torch_state import SeededInit, own_settings, to_arrays, torch_device
 from train.runs.learner import Algorithm, Learner, Limit, Training
 from train.runs.state_dicts import StateDict, copy_into
+
+_NETWORK_METHODS = "make_network", "make_encoder"
 
 
 @dataclass
@@ -51,14 +53,14 @@ def lambda_returns(
     return returns
 
 
-class NetworkLearner(Learner, metaclass=Guest):
+class NetworkLearner(Learner, metaclass=SeededInit):
     _options_class: ClassVar[type[NetworkOptions]]
-    _generator: torch.Generator | None = None  # `Guest` gives a subclass one.
+    _generator: torch.Generator | None = None  # what a user's subclass draws from in torch
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         self.device, self.spaces = torch_device(training.device), Spaces(self.world)
-        self._stock = not self._overrides("make_network", "make_encoder")
+        self._stock = not self._overrides(*_NETWORK_METHODS)
         self._last_actions = np.zeros(self.batch.alive.shape, np.int64)
         self._hidden = np.zeros((*self._last_actions.shape, self.options.gru_size), np.float32)
 
@@ -141,7 +143,7 @@ class NetworkLearner(Learner, metaclass=Guest):
         return any(names.keys() & methods for names in own)
 
     @classmethod
-    def adapt(cls, algorithm: Algorithm) -> Algorithm:
+    def adapt_algorithm(cls, algorithm: Algorithm) -> Algorithm:
         """A changed network is scored in torch, as it was written."""
         if not issubclass(algorithm.options, cls._options_class):
             raise ConfigError(
@@ -151,16 +153,16 @@ class NetworkLearner(Learner, metaclass=Guest):
         check_class(cls, next(base for base in cls.__mro__ if "_options_class" in vars(base)))
         if not (algorithm.actor is network_actor or isinstance(algorithm.actor, OwnActor)):
             return algorithm
-        changed = cls._overrides("make_network", "make_encoder")
-        return algorithm._replace(actor=OwnActor(cls) if changed else network_actor)
+        actor: Any = OwnActor(cls) if cls._overrides(*_NETWORK_METHODS) else network_actor
+        return algorithm._replace(actor=actor)
 
     def _start_from(self, weights: Mapping[str, Tensor], arrays: StateDict, *parts: str) -> None:
-        """Load the weights, but for each of the named `parts` that is missing or does not fit."""
+        """Load the weights. Only the named `parts` may be missing or not fit, and start afresh."""
         ours, theirs = (
             {re.sub(r"^forager_\d+\.", "", n) for n in names if not re.search("|".join(parts), n)}
             for names in (self.policy_arrays(), arrays)
         )
-        for name in sorted(ours ^ theirs):
+        if name := min(ours ^ theirs, default=None):
             raise ValueError(f"only one of the two has {'a GRU' if 'gru.' in name else name}")
         for part in parts:
             if any(part in n and np.shape(arrays.get(n, 0)) != weights[n].shape for n in weights):

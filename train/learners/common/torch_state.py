@@ -72,7 +72,7 @@ class seeded(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-class Guest(ABCMeta):
+class SeededInit(ABCMeta):
     """Runs a learner's whole `__init__`, a subclass's part too, seeded and under `own_settings`."""
 
     def __call__(cls, training: Any, **keywords: Any) -> Any:
@@ -147,7 +147,7 @@ def pick(table: Tensor, rows: np.ndarray | int, columns: np.ndarray) -> Tensor:
 
 def tensors_of(attributes: Mapping[str, Any]) -> dict[str, Tensor]:
     """The live tensors of those attributes that are torch's modules or optimisers."""
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for name, each in attributes.items():
         if isinstance(each, torch.nn.Module):
             tensors |= each.state_dict(prefix=f"own.{name}.")
@@ -161,7 +161,7 @@ def load_optimizers(attributes: Mapping[str, Any], arrays: Mapping[str, np.ndarr
     """Torch's optimisers have no tensors to fill before their first step, so this makes them."""
     for name, each in attributes.items():
         if isinstance(each, torch.optim.Optimizer):
-            whole = each.state_dict() | {"state": {}}
+            whole: dict = each.state_dict() | {"state": {}}
             for path, array in part_of(arrays, f"own.{name}").items():
                 n, key = path.split(".", 1)
                 whole["state"].setdefault(int(n), {})[key] = torch.tensor(array)

@@ -49,7 +49,8 @@ class DQNLearner(NetworkLearner):
         if own_mixer:
             inputs = torch.ones(2, 3, spaces.n_agents), torch.ones(2, 3, state_size)
             check_module(self, "make_mixer", self._mixer, inputs, (2, 3, 1))
-        modules = nn.ModuleList([self._online.network, self._mixer]).to(self.device)
+        modules = nn.ModuleList([self._online.network, self._mixer or nn.Identity()])
+        modules.to(self.device)
         self._target_mixer = None if self._mixer is None else copy.deepcopy(self._mixer).eval()
         self._optimizer, self._loss = Adam(modules.parameters()), torch.zeros(())
         self._weights = _weights_of(self._online.network, self._mixer)
@@ -122,7 +123,9 @@ class DQNLearner(NetworkLearner):
         example |= {"actions": alive.astype(np.uint8), "rewards": alive.astype(np.float32)}
         if self.options.recurrent:
             example |= {"last_actions": example["actions"], "hidden": self._hidden}
-        return example | dict.fromkeys(["states", "next_states"] * bool(self._packer), self._states)
+        if self._packer:
+            example |= {"states": self._states, "next_states": self._states}
+        return example
 
     def _update_target(self) -> None:
         for name, weight in self._target_weights.items():
@@ -195,9 +198,9 @@ class DQNLearner(NetworkLearner):
         return torch.from_numpy(array).to(self.device)
 
     @classmethod
-    def adapt(cls, algorithm: Algorithm) -> Algorithm:
+    def adapt_algorithm(cls, algorithm: Algorithm) -> Algorithm:
         needs_state = algorithm.keep_final_state or cls._overrides("make_mixer")
-        return super().adapt(algorithm)._replace(keep_final_state=needs_state)
+        return super().adapt_algorithm(algorithm)._replace(keep_final_state=needs_state)
 
     def _tensors(self) -> dict[str, Tensor]:
         target = {f"target.{name}": weight for name, weight in self._target_weights.items()}

@@ -13,7 +13,7 @@ import numpy as np
 
 from forage_ma.limits import memory_for
 from train.learners.common.options import scheduled
-from train.learners.common.torch_state import Guest, load_arrays, own_settings, to_arrays
+from train.learners.common.torch_state import SeededInit, load_arrays, own_settings, to_arrays
 from train.learners.common.view_index import ViewIndex
 from train.learners.sb3.actor import NetworkActor
 from train.learners.sb3.independent import IndependentNetworks
@@ -34,7 +34,7 @@ from train.runs.learner import Limit, Training
 from train.runs.state_dicts import StateDict
 
 
-class SB3Learner(CompiledLearner, metaclass=Guest):
+class SB3Learner(CompiledLearner, metaclass=SeededInit):
     options: SB3Options
 
     def __init__(self, training: Training) -> None:
