@@ -8,11 +8,8 @@ With run folders and --test-world flags: their report in that world. The runs st
 
 import argparse
 import sys
-import zlib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,10 +22,10 @@ from forage_ma.flags import Arguments, command, section_of
 from forage_ma.scenarios import WorldOptions, resolve
 from train.loop.signals import Interrupted, Signals
 from train.report.analysis.naming import counted
-from train.report.analysis.records import Record, find_runs, read_runs
+from train.report.analysis.records import find_runs, read_runs
 from train.report.analysis.retesting import retested
 from train.report.pages.publishing import check_destination, publish
-from train.runs.folder import RUNS, RunError, RunFolder, new_folder
+from train.runs.folder import RUNS, RunError, new_folder
 from train.runs.options import DEFAULT_STEPS
 from train.runs.plug_ins import Parser, plug_in_flags
 from train.runs.settings import DEFAULT_SCENARIO
@@ -139,20 +136,6 @@ def _resumption(flags: argparse.Namespace, out: Path) -> str:
     return command_line("compare", *words, *["--tensorboard"] * flags.tensorboard)
 
 
-def _by_code(records: list[Record]) -> list[Record]:
-    """Runs of one name but of different code are different learners."""
-    codes = [str(RunFolder(record.path).meta().get("code")) for record in records]
-    versions = Counter(
-        name for name, _ in set(zip((r.algorithm for r in records), codes, strict=True))
-    )
-    return [
-        replace(record, label=f"{record.label}, code {zlib.crc32(code.encode()):08x}")
-        if versions[record.algorithm] > 1
-        else record
-        for record, code in zip(records, codes, strict=True)
-    ]
-
-
 def compare(
     request: Request, started_as: list[str], interrupted: Callable[[Path], None] | None = None
 ) -> tuple[Path, dict[str, str]]:
@@ -208,7 +191,7 @@ def compare(
                 lacking = failed | dict.fromkeys(unreadable + missing, "it cannot be read")
                 if failed and not (trained or records):
                     return out, lacking
-                publish(_by_code(trained + records), list(lacking), out)
+                publish(trained + records, list(lacking), out)
         except Interrupted:
             if config and interrupted:
                 interrupted(out)

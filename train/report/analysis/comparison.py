@@ -1,7 +1,7 @@
 """Runs sorted into what may be compared: by world, and there by learner, budget and test."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from train.report.analysis.naming import (
     MapNames,
+    checksum,
     counted,
     listed,
     marks,
@@ -39,7 +40,7 @@ class Comparison:
                 f"{counted(len(names), 'run')} failed or could not be read, and the rest may "
                 f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
             )
-        once = _without_paths(list({run.path.resolve(): run for run in records}.values()))
+        once = _by_code(_without_paths(list({run.path.resolve(): run for run in records}.values())))
         self.maps = MapNames(run.settings for run in once)
         worlds = grouped(once, lambda run: (run.settings.world, run.settings.tested_in, run.others))
         scenarios = grouped(worlds, lambda runs: runs[0].settings.scenario)
@@ -109,6 +110,17 @@ class Comparison:
                 f"of each counts. Left out: {listed(repeats, most=_MOST_NAMED)}."
             )
         return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
+
+
+def _by_code(runs: list[Record]) -> list[Record]:
+    """Runs of one name but of different code are different learners."""
+    versions = Counter(name for name, _ in {(run.algorithm, run.code) for run in runs})
+    return [
+        replace(run, label=f"{run.label}, code {checksum(run.code)}")
+        if versions[run.algorithm] > 1
+        else run
+        for run in runs
+    ]
 
 
 def _without_paths(runs: list[Record]) -> list[Record]:

@@ -50,7 +50,7 @@ def told_apart(names: Mapping[T, str]) -> dict[T, Name]:
     """Different things that have one name each get a checksum after it."""
     uses = Counter(names.values())
     return {
-        thing: Name(name if uses[name] == 1 else f"{name}-{_checksum(str(thing))}")
+        thing: Name(name if uses[name] == 1 else f"{name}-{checksum(str(thing))}")
         for thing, name in names.items()
     }
 
@@ -65,7 +65,7 @@ def spelt(value: Any) -> str:
         text = str(value).lower()
     else:
         text = "unset" if value is None else str(value).removesuffix(".0")
-    return text if len(text) <= _LONGEST_VALUE and "|" not in text else _checksum(text)
+    return text if len(text) <= _LONGEST_VALUE and "|" not in text else checksum(text)
 
 
 def sort_key(value: Any) -> tuple[float, str]:
@@ -92,7 +92,7 @@ def distinctions(variants: Sequence[Mapping[str, Any]]) -> list[list[str]]:
 def file_name(*words: str) -> str:
     """One name that any file system, shell and link takes as it is."""
     name = "-".join(re.sub(r"[^\w.=+-]+", "_", word, flags=re.ASCII).strip("_") for word in words)
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}-{_checksum(name)}"
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}-{checksum(name)}"
 
 
 def counted(number: int, thing: str) -> str:
@@ -107,5 +107,5 @@ def listed(names: Sequence[str], joint: str = "and", most: int = 3) -> str:
     return f" {joint} ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
 
 
-def _checksum(text: str) -> str:
+def checksum(text: str) -> str:
     return f"{zlib.crc32(text.encode()):08x}"

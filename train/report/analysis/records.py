@@ -62,6 +62,7 @@ class Record:
         default_factory=lambda: np.empty((len(CURVE), 0))
     )  # those during training, as `curve`
     variant_of: str | None = None
+    code: str = ""  # the fingerprint of a learner that is the user's own
 
     @property
     def as_tested(self) -> "Record":
@@ -179,6 +180,7 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
         source=RunFolder(folder.path / INIT).settings() if settings.init else None,
         tests=_curve(folder, EVALUATIONS, folder.evaluations() if curves else {}),
         variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,
+        code=str(meta.get("code")),
     )
 
 
