@@ -2,9 +2,11 @@
 
 import contextlib
 import ipaddress
+import json
 import os
 import secrets
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +16,7 @@ import psutil
 import pytest
 
 import forage_ma
+from tests.examples.running import ROOT
 from tests.train.comparing import ended, started, wait_for
 from tests.train.trained import assert_same_result, command
 from train.compare import main
@@ -83,17 +86,17 @@ def on_ray(address, by_joblib, out, **options):
     return started("-m", "train.compare", *words, "--jobs", 2, "--ray", address, **options)
 
 
-def kill_a_busy_worker(ancestor, out):
-    def busy():
-        for process in ancestor.children(recursive=True):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if "ray::train_until_checkpoint" in " ".join(process.cmdline()):
-                    process.kill()
-                    return True
-        return False
+def busy_worker(ancestor):
+    for process in ancestor.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "ray::train_until_checkpoint" in " ".join(process.cmdline()):
+                return process
+    return None
 
+
+def kill_a_busy_worker(ancestor, out):
     wait_for(lambda: list(out.glob("runs/*/*/*/checkpoint.npz")))
-    wait_for(busy)
+    wait_for(lambda: busy_worker(ancestor)).kill()
 
 
 def assert_same_runs(one, other):
@@ -155,6 +158,54 @@ def test_a_cluster_by_address_retries_a_lost_workers_job(by_joblib, tmp_path):
                 printed = process.communicate(timeout=600)[0]
     assert process.returncode == 0, printed
     assert_same_runs(by_joblib, out)
+
+
+# `ray start` refuses a second node while Ray is kept on loopback, so Ray's own class starts both.
+TWO_NODES = """
+import json, time
+from ray.cluster_utils import Cluster
+cluster = Cluster(enable_token_auth=True)
+node = {"node_ip_address": "127.0.0.1", "resources": {"TPU": 0}, "dashboard_agent_listen_port": 0}
+cluster.add_node(include_dashboard=False, **node)
+parts = cluster.add_node(**node).all_processes.values()
+print(json.dumps([cluster.address, [part.process.pid for kind in parts for part in kind]]))
+time.sleep(900)
+"""
+
+
+@pytest.mark.heavy
+def test_a_plug_ins_study_outlasts_a_lost_node_with_the_same_numbers(tmp_path):
+    plug_in, config = tmp_path / "mine.py", tmp_path / "config.toml"
+    shutil.copy(ROOT / "examples/own_algorithm.py", plug_in)
+    config.write_text(
+        CONFIG.replace('["zcs", "ppo"]', '"linear"').replace("seeds = 2", "seeds = 4")
+    )
+    alone, out = tmp_path / "alone", tmp_path / "out"
+    words = "--config", config, "--plugin", plug_in, "--steps", 300_000
+    assert main([*map(str, words), "--out", str(alone), "--jobs", "1"]) == 0
+    with contextlib.ExitStack() as stack:
+        variables = os.environ | stack.enter_context(private_environment())
+        variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        variables["RAY_TMPDIR"] = stack.enter_context(tempfile.TemporaryDirectory())
+        variables["RAY_health_check_period_ms"] = "1000"  # The head notices the loss sooner.
+        ray = stack.enter_context(started("-uc", TWO_NODES, env=variables, stderr=None))
+        address, pids = json.loads(ray.stdout.readline())
+        second = list(map(psutil.Process, pids))
+        words += "--out", out, "--ray", address, "--checkpoint-seconds", 0.2
+        process = stack.enter_context(started("-m", "train.compare", *words, env=variables))
+        wait_for((out / "runs/comparison.toml").exists)
+        plug_in.unlink()  # A node on another machine would not have the file either.
+        wait_for(lambda: len(list(out.glob("runs/*/*/*/checkpoint.npz"))) >= 2)
+        assert {h.is_loopback for h in hosts([process, *ray.children(recursive=True)])} == {True}
+        wait_for(lambda: any(map(busy_worker, second)))
+        for member in [*second, *(c for part in second for c in part.children(recursive=True))]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        assert len(list(out.glob("runs/*/*/*/summary.json"))) < 4
+        printed = process.communicate(timeout=600)[0]
+    assert process.returncode == 0, printed
+    assert_same_runs(alone, out)
+    assert (out / "statistics.csv").read_bytes() == (alone / "statistics.csv").read_bytes()
 
 
 @pytest.mark.heavy

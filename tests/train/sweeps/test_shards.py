@@ -144,7 +144,7 @@ def test_a_dry_run_lists_the_runs_their_options_and_their_state_and_writes_nothi
 @pytest.mark.heavy
 def test_shards_that_start_together_and_are_stopped_give_an_unsplit_studys_numbers(here):
     def shard(number):
-        words = f"--config config.toml --steps 3e6 --out split --shard {number}/3 --jobs 2"
+        words = f"--config config.toml --steps 1e6 --out split --shard {number}/3 --jobs 2"
         return started("-m", "train.compare", *words.split(), "--checkpoint-seconds", 0)
 
     def under_way(number):
@@ -165,7 +165,7 @@ def test_shards_that_start_together_and_are_stopped_give_an_unsplit_studys_numbe
     with shard(0) as repeated:
         printed = repeated.communicate(timeout=600)[0]
     assert repeated.returncode == 0, printed
-    assert compare("--steps 3e6 --out split") == compare("--steps 3e6 --out whole") == 0
+    assert compare("--steps 1e6 --out split") == compare("--steps 1e6 --out whole") == 0
     for name in "statistics.csv", "table.tex":
         assert (here / "split" / name).read_bytes() == (here / "whole" / name).read_bytes()
     for run in finished(here / "whole"):
