@@ -26,7 +26,7 @@ lint: $(VENV)/.has-test ## check style, types and the order of imports
 test-bounds: $(VENV)/.has-test ## test the compiled code with its array indices checked
 	NUMBA_BOUNDSCHECK=1 $(RUN) pytest -n 2 tests/engine tests/lbf tests/train/learners $(ARGS)
 
-test-heavy: $(HEAVY)/.has-heavy ## test with other trainers, Ray, a browser and clean installs
+test-heavy: $(HEAVY)/benchmarl/.installed ## test with other trainers, Ray, a browser and clean installs
 	$(HEAVY)/bin/python -m pytest -m heavy $(ARGS)
 
 bench: $(VENV)/.has-bench ## measure speed
@@ -69,3 +69,11 @@ $(VENV)/.has-%: pyproject.toml constraints.txt $(wildcard $(VENV)/.installing)
 
 $(HEAVY)/.has-%: pyproject.toml constraints.txt $(wildcard $(HEAVY)/.installing)
 	$(install)
+
+# BenchMARL needs an older TorchRL than our own example does. So these three get a folder of their
+# own, which only BenchMARL's test puts on the path. All else that it uses is in the environment.
+$(HEAVY)/benchmarl/.installed: $(HEAVY)/.has-heavy
+	rm -rf $(@D)
+	$(HEAVY)/bin/python -m pip install --no-deps --target $(@D) \
+		benchmarl==1.5.2 torchrl==0.11.1 tensordict==0.11.0
+	@touch $@

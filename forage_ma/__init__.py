@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from forage_ma.reference.memory import memory_optimum
     from forage_ma.render.figures import policy_figure
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "SCENARIOS",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import forage_ma
 from train.__main__ import COMMANDS
 
 pytestmark = pytest.mark.heavy
@@ -65,6 +66,11 @@ def test_the_wheel_holds_both_packages_whole_and_nothing_else(wheel, repository)
     assert shipped == set(run("git", "ls-files", "forage_ma", "train", cwd=repository).split())
     assert {"forage_ma/py.typed", "train/py.typed"} <= shipped
     assert {f"forage_ma/server/page.{kind}" for kind in ("html", "css", "js")} <= shipped
+
+
+def test_the_wheel_the_package_and_the_citation_have_one_version(wheel):
+    assert f"-{forage_ma.__version__}-" in wheel.name
+    assert f"\nversion: {forage_ma.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
 def test_the_trainers_and_their_comparison_run(programs, tmp_path):
