@@ -15,7 +15,7 @@ from joblib import cpu_count
 from forage_ma.config_file import parsed_config
 from forage_ma.limits import read_text
 from train.loop.run import check_code, check_folder
-from train.report.analysis.naming import MapNames, counted, marks
+from train.report.analysis.naming import MapNames, counted
 from train.runs.folder import META, SUMMARY, RunError, RunFolder, locked
 from train.runs.migrations import COMPARISON_DEFAULTS
 from train.runs.registry import ALGORITHMS
@@ -130,7 +130,7 @@ def print_plan(jobs: list[Job], runs: Path | None) -> None:
         parts |= {"test_world": maps.options(settings.test_world)} if settings.test_world else {}
         print(kind.as_posix())
         for part, options in parts.items():
-            print(f"  {part}: {', '.join(marks(options, options))}")
+            print(f"  {part}: {', '.join(f'{name}={x}' for name, x in options.items())}")
         for job in seeds:
             files = RunFolder(runs / job.name).contents() if runs else set()
             state = "finished" if SUMMARY in files else "begun" if META in files else "to do"
