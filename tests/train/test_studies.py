@@ -50,8 +50,8 @@ def compare(*words):
     return main([*map(str, words), "--jobs", "1"])
 
 
-def rows(out):
-    return list(csv.DictReader((out / "seeds.csv").read_text("utf-8").splitlines()))
+def rows(out, name="seeds.csv"):
+    return list(csv.DictReader((out / name).read_text("utf-8").splitlines()))
 
 
 def assert_same_runs(one, other):
@@ -87,6 +87,8 @@ def test_the_report_has_both_worlds_the_maps_files_and_the_overlap(study):
             assert float(row[f"{prefix}sampled_return"]) == pytest.approx(expected)
         assert row["world"] == f"orchard, n_maps={row['world.n_maps']}"
         assert (row["world_maps"], row["test_world_maps"]) == ("a.txt+2_more", "z.txt+unseen.txt")
+    measures = [line["measure"] for line in rows(study, "statistics.csv")]
+    assert measures.count("gap") == measures.count("training_score") == 2
     text = (study / "report.md").read_text("utf-8").replace("\\", "")
     assert "orchard, n_maps=3: the pools overlap: 1 of the test's 2 maps was trained on" in text
     assert text.count("the pools overlap") == 1

@@ -126,6 +126,13 @@ def test_the_headline_marks_the_best_and_its_equals_only_with_enough_seeds():
     assert not tables.headline_table(Comparison(seeds("a", 51) + seeds("b", 50))).bold
 
 
+def test_over_several_worlds_random_is_set_at_the_iqm_of_its_team_returns():
+    runs = []
+    for task, random in ("Foraging-8x8-2p-2f-v3", 0.3), ("Foraging-8x8-2p-2f-coop-v3", 0.1):
+        runs += seeds("a", 10, 4, scenario=task, measures={"team_return": random})
+    assert Comparison(runs).overall.scale("score")[0] == pytest.approx(0.2)
+
+
 def test_scenarios_are_not_summed_up_for_a_learner_whose_options_differ_between_them():
     def overall(**in_famine):
         own = {"regrow": {"n_worlds": 8}, "famine": {"n_worlds": 16} | in_famine}

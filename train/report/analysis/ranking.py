@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import trim_mean
 
 from train.report.analysis.naming import counted
 from train.report.analysis.records import Record
@@ -213,8 +214,14 @@ class Ranking:
 
     def scale(self, measure: str) -> tuple[float, float]:
         """What random gets, and what the best reference does."""
-        run = self._longest_tested
-        return run.scores["random"][measure], run.scores[run.best_reference][measure]
+        first = self.entries[0]
+        # Team returns are not scaled, so over several worlds the references get an IQM too.
+        runs = first.runs if len(first.strata) > 1 else [self._longest_tested]
+        ends = [
+            [run.scores[who][measure] for who in ("random", run.best_reference)] for run in runs
+        ]
+        low, high = trim_mean(ends, 0.25).tolist()
+        return low, high
 
     @property
     def outcomes(self) -> list[str]:
