@@ -7,11 +7,13 @@ parsed and not listed.
 import os
 import re
 from collections.abc import Callable, Mapping
+from copy import copy
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import create_model
+from pydantic.fields import FieldInfo
 
 from forage_ma.config import WorldConfig
 from forage_ma.config_file import is_toml, read_config, section
@@ -20,6 +22,7 @@ from forage_ma.game import GameConfig
 from forage_ma.lbf.config import FORM, LBFConfig, task_of
 from forage_ma.maps import WOOD1_TILE, Woods, tiled_woods
 from forage_ma.maps.pools import sources
+from forage_ma.options import allowed
 
 _PENALTIES = {
     "fitness_food": 100,
@@ -123,18 +126,18 @@ TEST_WORLDS: Mapping[str, Callable[[], Mapping[str, Any]]] = MappingProxyType(
 _FILE_KEYS = "name", "base", "world", "test_world"
 
 
-class WorldOptions(WorldConfig, LBFConfig):  # type: ignore[misc]
-    """The options of both games, for flags and for telling where an option belongs. Never built."""
+def _in_either_game(name: str) -> tuple[Any, FieldInfo]:
+    """An option's type and field. Where the games allow different values, its help gives both."""
+    fields = [g.model_fields[name] for g in (WorldConfig, LBFConfig) if name in g.model_fields]
+    field, values = copy(fields[0]), dict.fromkeys(map(allowed, fields))
+    field.examples = [f"; in {LBFConfig.game}, ".join(values)]
+    return field.annotation, field
 
-    task: ClassVar[str]  # type: ignore[misc]  # It is no flag, since the scenario's name says it.
-    observe: tuple[Any, ...] = Field(
-        ("neighbours",),
-        description="What a forager observes.",
-        examples=[
-            "any of neighbours, position, energy, last_action and id; in level-based foraging, "
-            "any of raw, offsets and id"
-        ],
-    )
+
+# The options of both games, for flags and for telling where an option belongs. It is never built.
+_NAMES = [name for name in WorldConfig.model_fields | LBFConfig.model_fields if name != "task"]
+_FIELDS: dict[str, Any] = {name: _in_either_game(name) for name in _NAMES}
+WorldOptions = create_model("WorldOptions", __base__=WorldConfig, **_FIELDS)
 
 
 class Scenario(NamedTuple):

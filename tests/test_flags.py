@@ -76,6 +76,9 @@ def test_help_lists_every_option(capsys):
     shown = capsys.readouterr().out
     assert stop.value.code == 0
     assert all(f"--world.{name.replace('_', '-')} " in shown for name in WorldConfig.model_fields)
+    words = "".join(shown.split())
+    assert all("".join(f.description.split()) in words for f in WorldConfig.model_fields.values())
+    assert "upto15;inlevel-basedforaging,awholenumberfrom1upto64" in words
 
 
 @pytest.mark.parametrize(
