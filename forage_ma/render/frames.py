@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import IO
@@ -84,7 +85,7 @@ class Painter:
     def _with_sprites(self, scene: Scene) -> Image.Image:
         image, cell = self._ground.copy(), self._cell
 
-        def put(sprite: Image.Image, x: int, y: int) -> None:
+        def put(sprite: Image.Image, x: float, y: float) -> None:
             image.paste(sprite, self._pixel(x, y), sprite)
 
         for y, x in np.argwhere(scene.cells == maps.FOOD).tolist():
@@ -99,11 +100,17 @@ class Painter:
         # One that left the map in this step is shown a last time, under any that took its cell.
         gone = np.flatnonzero(~scene.alive & (scene.outcome != Outcome.NONE))
         energy = np.ceil(np.clip(scene.energy / scene.initial_energy, 0, 1) * sprites.STAGES)
+        crowds = Counter(zip(scene.x[scene.alive], scene.y[scene.alive], strict=True))
+        drawn: Counter[tuple[int, int]] = Counter()
         for i in [*gone.tolist(), *np.flatnonzero(scene.alive).tolist()]:
             label = i if scene.levels is None else int(scene.levels[i])
             number = label if label < 100 and cell >= _NUMBERS else None
             look, x, y = i % (3 * len(palette.SERIES)), int(scene.x[i]), int(scene.y[i])
-            put(sprites.forager(cell, look, number, not scene.alive[i]), x, y)
+            side, shift = cell, 0.0
+            if crowds[x, y] > 1:  # Those who share a cell are smaller, and line its diagonal.
+                side, shift = round(0.6 * cell), 0.4 * drawn[x, y] / (crowds[x, y] - 1)
+                drawn[x, y] += 1
+            put(sprites.forager(side, look, number, not scene.alive[i]), x + shift, y + shift)
             if scene.levels is None:
                 put(sprites.energy_bar(cell, int(energy[i])), x, y)
         self._mark_tries(image, scene)

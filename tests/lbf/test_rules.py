@@ -8,7 +8,7 @@ import forage_ma
 from forage_ma import ConfigError, Outcome
 from forage_ma.lbf.config import MAX_COUNT, MAX_LEVEL, MAX_SIDE
 from tests.engine.playing import play_batch
-from tests.lbf.boards import EAST, LOAD, NORTH, STAY, WEST, drawn, step
+from tests.lbf.boards import EAST, LOAD, NORTH, STAY, WEST, drawn, set_board, step
 
 TASK = "Foraging-8x8-2p-2f-coop-v3"
 CREW = """
@@ -154,6 +154,14 @@ def test_text_and_frames_show_the_levels():
     assert [row.split() for row in env.render().splitlines()][1] == [".", "*1", "F3", "*2", "."]
     boards = CREW, CREW.replace("F3", "F2"), CREW.replace("a1", "a2")
     assert len({drawn(board, render_mode="rgb_array").render().tobytes() for board in boards}) == 3
+
+
+def test_a_frame_shows_both_foragers_on_a_shared_cell():
+    env, frames = forage_ma.parallel_env(TASK, render_mode="rgb_array"), set()
+    for levels in (1, 1), (1, 2), (2, 1):
+        set_board(env, [(1, 1, 1)], [(3, 3, level) for level in levels])
+        frames.add(env.render().tobytes())
+    assert len(frames) == 3
 
 
 @pytest.mark.parametrize("name", [TASK, "Foraging-10x10-4p-3f-coop-v3", "Foraging-15x15-4p-3f-v1"])

@@ -3,7 +3,7 @@
 from typing import Any
 
 TESTS = "evaluation", "references"  # the parts of a summary, and of its `training_world`
-TEAM_SCORE = "the whole team's return, which is 1 for a cleared board"
+TEAM_SCORE = "the whole team's return, which by default is 1 for a cleared board"
 
 
 def best_reference(references: dict[str, Any]) -> str:
