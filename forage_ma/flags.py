@@ -14,7 +14,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, NoReturn
 
-from forage_ma.config import WorldConfig
 from forage_ma.config_file import user_path
 from forage_ma.errors import PLUG_IN_MARK, ConfigError, ForageError, unknown
 from forage_ma.lbf.config import FORM
@@ -175,7 +174,7 @@ def section_of(flags: argparse.Namespace, section: str) -> dict[str, Any]:
     }
 
 
-def world_of(flags: argparse.Namespace) -> WorldConfig:
+def world_of(flags: argparse.Namespace) -> Any:
     return resolve(flags.scenario, section_of(flags, "world"))
 
 

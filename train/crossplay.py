@@ -5,11 +5,11 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from forage_ma import WorldConfig
 from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError
 from forage_ma.flags import Arguments, command, section_of
+from forage_ma.game import GameConfig
 from forage_ma.reference.foragers import ALL_REFERENCES
 from train.evaluation.episodes import LONGEST_TEST
 from train.evaluation.pairings import Pairing, check_fit, named_players, returns_of
@@ -53,7 +53,7 @@ def _flags(arguments: Arguments) -> Namespace:
     return parser.read(arguments)
 
 
-def _world(flags: Namespace, players: list[Player]) -> tuple[WorldConfig, str]:
+def _world(flags: Namespace, players: list[Player]) -> tuple[GameConfig, str]:
     """The world, and its name with what the flags change."""
     scenario = name = flags.scenario
     if not scenario:

@@ -29,7 +29,6 @@ class Visit(Options):
 
 
 def _check_senses(world: WorldConfig) -> None:
-    woods_only(world, "the server")
     wanted: list[str] = [f"its {sense}" for sense in world.observe if sense != "neighbours"]
     if "neighbours" in world.observe and world.sight > 1:
         wanted.append(f"{world.sight} rings of neighbours")
@@ -89,7 +88,7 @@ def main(arguments: Arguments) -> None:
     given = {name: getattr(flags, name) for name in Visit.model_fields}
     visit = Visit(**{name: value for name, value in given.items() if value is not None})
     policy = load_policy(flags.run)
-    _check_senses(policy.world)
+    _check_senses(woods_only(policy.world, "the server"))
     if visit.forager >= policy.world.n_agents:
         raise ConfigError(
             f"forager must be from 0 to {policy.world.n_agents - 1} in this run, "

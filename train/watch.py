@@ -72,7 +72,7 @@ class Replay:
             total += worlds.rewards[played].sum() / seats
             food += np.count_nonzero(is_meal(worlds.outcomes[played])) / seats
             scene = worlds.scene()
-            if not scene.time and (world := scene.as_world(policy.world)) != self._drawn:
+            if not scene.time and (world := scene.as_world(worlds.config)) != self._drawn:
                 self._drawn = world
                 vars(self).pop("values", None)
             over = scene.time == policy.world.max_cycles or not worlds.alive[0, :seats].any()

@@ -15,7 +15,7 @@ from forage_ma.errors import ConfigError, quoted
 from forage_ma.render import layers, palette
 from forage_ma.render.figure_layout import FigureLayout, cell_inches
 from forage_ma.render.shading import value_range
-from forage_ma.scenarios import world_config
+from forage_ma.scenarios import ScenarioLike, world_config
 
 # Inches to a cell below which arrows cannot be read, and the cells to a side of a close-up.
 _ARROWS, _CLOSE_UP = 0.16, 24
@@ -72,7 +72,7 @@ def policy_figure(
 
 
 def visits_figure(
-    world: str | WorldConfig,
+    world: ScenarioLike,
     visits: Any,
     *,
     title: str | None = None,

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma import Outcome, WorldConfig
+from forage_ma import Outcome
 from forage_ma.actors import Lineup, needs_one_world
 from forage_ma.engine_api import Scene, Worlds, is_meal, layout_of
+from forage_ma.game import GameConfig
 from forage_ma.seeds import EVALUATION, derived_seed
 from train.evaluation.measures import Episodes, measures
 from train.evaluation.policy import RunPolicy
@@ -62,7 +63,7 @@ def play(
         yield acting
 
 
-def worlds_at_once(seating: Seating, world: WorldConfig) -> int:
+def worlds_at_once(seating: Seating, world: GameConfig) -> int:
     if any(map(needs_one_world, {id(player): player for player in seating.players}.values())):
         return 1
     slots = min(_SLOTS_AT_ONCE, _INPUTS_AT_ONCE // layout_of(world).n_inputs)
@@ -71,7 +72,7 @@ def worlds_at_once(seating: Seating, world: WorldConfig) -> int:
 
 def played(
     seating: Seating,
-    world: WorldConfig,
+    world: GameConfig,
     episodes: int,
     greedy: bool = False,
     seed: int = 0,
@@ -101,7 +102,7 @@ def played(
 
 def scores(
     seating: Seating,
-    world: WorldConfig,
+    world: GameConfig,
     episodes: int,
     greedy: bool = False,
     seed: int = 0,
@@ -124,7 +125,7 @@ def scores(
 
 def results(
     seating: Seating,
-    world: WorldConfig,
+    world: GameConfig,
     episodes: int,
     seed: int = 0,
     progress: Progress | None = None,

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma import Outcome, WorldConfig
+from forage_ma import Outcome
 from forage_ma.engine_api import is_meal
+from forage_ma.game import GameConfig
 
 
 class Episodes(NamedTuple):
@@ -18,7 +19,7 @@ class Episodes(NamedTuple):
     food_left: np.ndarray  # by episode alone
 
 
-def measures(episodes: Episodes, world: WorldConfig, seats: int) -> dict[str, Any]:
+def measures(episodes: Episodes, world: GameConfig, seats: int) -> dict[str, Any]:
     """Means per forager and episode, over the first `seats` foragers."""
     returns, counts, starved, times = (np.ascontiguousarray(x[:, :seats]) for x in episodes[:-1])
     food, moves = (

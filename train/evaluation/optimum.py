@@ -17,9 +17,7 @@ from train.evaluation.seating import Seating
 _MOST_WORK, _MOST_PLAYED = 20_000_000, 2_000_000
 
 
-def optimum(
-    seating: Seating, world: WorldConfig, evaluation: dict[str, Any]
-) -> dict[str, Any] | None:
+def optimum(seating: Seating, world: Any, evaluation: dict[str, Any]) -> dict[str, Any] | None:
     """The best return and the fewest steps to food, and how far each kind of play is from them."""
     policy, work = seating.players[0], world.cells.size * world.max_cycles
     if not isinstance(policy, RunPolicy) or why_unsolvable(world) or work > _MOST_WORK:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma import WorldConfig
 from forage_ma.actors import Player
 from forage_ma.errors import ConfigError
+from forage_ma.game import GameConfig
 from train.evaluation.episodes import Progress, played
 from train.evaluation.policy import RunPolicy
 from train.evaluation.seating import player_of, seating_of
@@ -61,7 +61,7 @@ def _marks(folders: list[Path]) -> list[str]:
     return ["/".join(path[-depth:]) for path in paths]
 
 
-def check_fit(players: Mapping[str, Player], world: WorldConfig) -> None:
+def check_fit(players: Mapping[str, Player], world: GameConfig) -> None:
     """Each must be able to take every seat, as it does among its own kind."""
     for name, player in players.items():
         try:
@@ -73,7 +73,7 @@ def check_fit(players: Mapping[str, Player], world: WorldConfig) -> None:
 def returns_of(
     pairings: Sequence[Pairing],
     players: Mapping[str, Player],
-    world: WorldConfig,
+    world: GameConfig,
     episodes: int,
     greedy: bool,
     seed: int,

@@ -10,11 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from forage_ma import Actor, WorldConfig
+from forage_ma import Actor
 from forage_ma.actors import Player, Seats, checked_actions
 from forage_ma.config import woods_only
 from forage_ma.engine_api import forager_name, layout_of
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.game import GameConfig
 from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.reference.transitions import lone_views
@@ -44,8 +45,8 @@ class RunPolicy:
             raise ValueError("it holds numbers that are not finite")
         self.algorithm, self.sharing = algorithm.name, settings.sharing
         self.label = f"{self.algorithm} ({self.sharing})"
-        self.world: WorldConfig = settings.world
-        self.test_world: WorldConfig = settings.tested_in  # `world`, unless the run had another
+        self.world: GameConfig = settings.world
+        self.test_world: GameConfig = settings.tested_in  # `world`, unless the run had another
         # The co-players of a forager that was trained alone: a reference's name or a run's path.
         self.others: str | None = settings.others
         self._actor = algorithm.actor(self.world, algorithm.options(**settings.learner), arrays)
@@ -172,7 +173,7 @@ class RunPolicy:
         policy[walls | ends], values[walls], values[ends] = 0.0, np.nan, 0.0
         return policy, values
 
-    def moved_to(self, world: WorldConfig) -> Self:
+    def moved_to(self, world: GameConfig) -> Self:
         """This policy for another world, if it can play there."""
         self.check_fit(world, world.n_agents)
         moved = copy.copy(self)
@@ -180,7 +181,7 @@ class RunPolicy:
         moved._rng, moved._memories = copy.deepcopy(self._rng), {}
         return moved
 
-    def check_fit(self, world: WorldConfig, n_seats: int) -> None:
+    def check_fit(self, world: GameConfig, n_seats: int) -> None:
         """Raise `ConfigError` unless it can play the first `n_seats` foragers of `world`."""
         check_fit(f"the policy {self.label} does not fit", self.world, self.sharing, world, n_seats)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from forage_ma import WorldConfig
 from forage_ma.actors import Lineup
 from forage_ma.engine_api import Worlds
 from forage_ma.errors import ConfigError
+from forage_ma.game import GameConfig
 from forage_ma.limits import memory_for
 from train.evaluation.episodes import Progress, episode_seed, play, worlds_at_once
 from train.evaluation.seating import Seating
@@ -25,7 +25,7 @@ _ADVICE = "record fewer --episodes, or lower --world.max-cycles"
 def record(
     path: Path,
     seating: Seating,
-    world: WorldConfig,
+    world: GameConfig,
     test: RunOptions,
     greedy: bool = False,
     progress: Progress | None = None,
@@ -61,7 +61,7 @@ def record(
     return arrays
 
 
-def _layout(world: WorldConfig, episodes: int, states: bool) -> dict[str, tuple[tuple, type]]:
+def _layout(world: GameConfig, episodes: int, states: bool) -> dict[str, tuple[tuple, type]]:
     """Each array's shape and type. The step comes first, so that unplayed steps cost no memory."""
     worlds = Worlds(world)
     worlds.reset(0)
@@ -80,7 +80,7 @@ def _layout(world: WorldConfig, episodes: int, states: bool) -> dict[str, tuple[
 def _play(
     by_step: Arrays,
     seating: Seating,
-    world: WorldConfig,
+    world: GameConfig,
     seed: int,
     greedy: bool,
     progress: Progress | None,

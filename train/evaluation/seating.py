@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from forage_ma import WorldConfig
 from forage_ma.actors import Player
 from forage_ma.engine_api import checked_count
 from forage_ma.errors import ConfigError, unknown
@@ -58,7 +57,7 @@ def players_of(named: Any) -> Player | list[Player]:
     return [loaded[each] if isinstance(each, str | os.PathLike) else each for each in named]
 
 
-def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> WorldConfig:
+def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> GameConfig:
     """The world of a test.
 
     A scenario stands for its test world, where a trained policy keeps its own senses.
@@ -75,7 +74,7 @@ def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> 
 
 def seating_of(
     policy: Player | Sequence[Player],
-    world: WorldConfig,
+    world: GameConfig,
     others: Player | None = None,
     seats: Any = None,
 ) -> Seating:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from forage_ma import Actor, Batch, WorldConfig
+from forage_ma import Actor, Batch
 from forage_ma.actors import Lineup, Player
 from forage_ma.engine_api import Worlds, counts_of, new_rngs
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.game import GameConfig
 from forage_ma.seeds import LEARNER, TRAINING, derived_seed
 from train.runs.folder import RunError, RunFolder
 from train.runs.options import LearnerOptions
@@ -36,7 +37,7 @@ class Limit(NamedTuple):
     episodes: int
 
 
-def largest_reward(world: WorldConfig) -> float:
+def largest_reward(world: GameConfig) -> float:
     """The size of one move's largest reward, by which a learner's defaults scale to any world."""
     return world.largest_reward
 
@@ -100,7 +101,7 @@ class Learner(ABC):
 
     def __init__(self, training: Training) -> None:
         self.training, self.batch, self.rng = training, training.batch, training.rng
-        self.world: WorldConfig = training.batch.config
+        self.world: GameConfig = training.batch.config
         self.options: Any = training.options
 
     @property
@@ -174,7 +175,7 @@ class Algorithm(NamedTuple):
     learner: Callable[[Training], Learner]
     # From the world, the options and `policy_arrays()`. It raises ValueError or KeyError if
     # those are not what the learner wrote.
-    actor: Callable[[WorldConfig, Any, StateDict], Actor]
+    actor: Callable[[GameConfig, Any, StateDict], Actor]
     keep_final_state: bool = False  # for `batch.final_state()`
     parent: "Algorithm | None" = None  # of a variant
 

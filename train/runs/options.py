@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, create_model, field_validator
 
-from forage_ma.config import WorldConfig
 from forage_ma.config_file import user_path
 from forage_ma.errors import ConfigError
+from forage_ma.game import GameConfig
 from forage_ma.options import NONE, Options
 from forage_ma.reference.foragers import ALL_REFERENCES
 
@@ -93,11 +93,11 @@ class LearnerOptions(Options):
         }
         return create_model(cls.__name__, __base__=cls, **fields)
 
-    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+    def resolved(self, world: GameConfig, episodes: int | None) -> Self:
         """These options with each default filled in that depends on the world or the budget."""
         return self
 
-    def in_same_units(self, trained: WorldConfig, world: WorldConfig) -> dict[str, Any]:
+    def in_same_units(self, trained: GameConfig, world: GameConfig) -> dict[str, Any]:
         """The changes that keep what was learned in `trained` true to the rewards of `world`."""
         return {}
 

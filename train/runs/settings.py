@@ -10,7 +10,6 @@ from typing import Any
 
 import tomli_w
 
-from forage_ma.config import WorldConfig
 from forage_ma.config_file import parsed_config, section, tidy_name
 from forage_ma.errors import ConfigError, quoted, unknown
 from forage_ma.game import GameConfig
@@ -42,7 +41,7 @@ class Stored(Layer):
     """A layer that a run wrote. Its options are inherited, and were not typed for this run."""
 
 
-def default_eval_episodes(world: WorldConfig) -> int:
+def default_eval_episodes(world: GameConfig) -> int:
     return min(200, max(1, 2_000_000 // (world.n_agents * world.max_cycles)))
 
 
@@ -55,11 +54,11 @@ class Settings:
     steps: int | None
     episodes: int | None
     eval_episodes: int
-    world: WorldConfig
+    world: GameConfig
     learner: dict[str, Any]
     init: str | None = None
     base: str | None = None  # of a scenario that came from a file
-    test_world: WorldConfig | None = None
+    test_world: GameConfig | None = None
     # These three are None in a run without tests during training.
     eval_points: int | None = None
     validation_episodes: int | None = None
@@ -68,7 +67,7 @@ class Settings:
     map_names: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
     @property
-    def tested_in(self) -> WorldConfig:
+    def tested_in(self) -> GameConfig:
         return self.test_world or self.world
 
     def names_of(self, part: str) -> list[str]:
@@ -162,8 +161,8 @@ def _test_layers(scenario: Scenario, layers: Sequence[Layer]) -> list[Layer]:
 def _assembled(
     run: RunOptions,
     scenario: Scenario,
-    world: WorldConfig,
-    test_world: WorldConfig | None,
+    world: GameConfig,
+    test_world: GameConfig | None,
     learner: dict[str, Any],
     map_names: dict[str, list[str]],
 ) -> Settings:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from forage_ma import Actor, WorldConfig
+from forage_ma import Actor
 from forage_ma.actors import Seats
 from forage_ma.engine_api import forager_name
+from forage_ma.game import GameConfig
 from train.learners.common.distributions import sample
 from train.learners.common.fused.network import FusedNetwork
 from train.learners.common.spaces import Forward, Inputs, Spaces, predict
@@ -90,7 +91,7 @@ class RecurrentActor(_Networks):
 
 
 def network_actor(
-    world: WorldConfig, options: Any, arrays: StateDict, load: Callable = FusedNetwork
+    world: GameConfig, options: Any, arrays: StateDict, load: Callable = FusedNetwork
 ) -> Actor:
     """The actor of a `PPOLearner` or a `DQNLearner`. `load` makes each of its networks."""
     kind = RecurrentActor if options.recurrent else FeedForwardActor

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from forage_ma import WorldConfig
 from forage_ma.engine_api import primitive
+from forage_ma.game import GameConfig
 from train.runs.learner import Learner, largest_reward
 from train.runs.options import LearnerOptions
 
@@ -89,7 +89,7 @@ class BatchOptions(LearnerOptions):
     def default_worlds(self, n_agents: int, episodes: int | None) -> int:
         return min(SLOTS // n_agents, episodes or SLOTS)
 
-    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+    def resolved(self, world: GameConfig, episodes: int | None) -> Self:
         return self.filled(
             n_worlds=max(1, self.default_worlds(world.n_agents, episodes)),
             stagger=not episodes,

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forage_ma import Actor, WorldConfig
+from forage_ma import Actor
 from forage_ma.errors import ConfigError, quoted
+from forage_ma.game import GameConfig
 from train.learners.common.actors import network_actor
 from train.learners.common.forward import Plain, as_tensors
 from train.learners.common.spaces import Forward, Inputs, Outputs, Spaces
@@ -115,7 +116,7 @@ class OwnActor(NamedTuple):
 
     learner: Any
 
-    def __call__(self, world: WorldConfig, options: Any, arrays: StateDict) -> Actor:
+    def __call__(self, world: GameConfig, options: Any, arrays: StateDict) -> Actor:
         return network_actor(world, options, arrays, self._load)
 
     def _load(self, spaces: Spaces, options: Any, arrays: StateDict) -> Forward:

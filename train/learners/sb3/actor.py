@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from forage_ma import WorldConfig
+from forage_ma.game import GameConfig
 from train.learners.common.distributions import best_actions, softmax
 from train.learners.common.importing import torch_learner
 from train.learners.sb3.embedding import embedder_for
@@ -30,7 +30,7 @@ def stack_by_network(
 class NetworkActor(ViewActor):
     """Tanh networks. `actor.0.weight` is (networks, outputs, inputs), and so on."""
 
-    def __init__(self, world: WorldConfig, options: SB3Options, arrays: StateDict) -> None:
+    def __init__(self, world: GameConfig, options: SB3Options, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         self._reward_scale = options.reward_scale
         self._inputs_of = embedder_for(self.layout, options)

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from forage_ma import WorldConfig
+from forage_ma.game import GameConfig
 from forage_ma.limits import memory_for
 from train.learners.common import options as shared
 from train.learners.common.distributions import best_actions, softmax
@@ -47,7 +47,7 @@ def _index_of(arrays: StateDict, n_words: int, n_actions: int) -> ViewIndex:
 class SoftmaxActor(ViewActor):
     """On an observation never met, all actions are equal."""
 
-    def __init__(self, world: WorldConfig, options: ActorCriticOptions, arrays: StateDict) -> None:
+    def __init__(self, world: GameConfig, options: ActorCriticOptions, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         self._index = _index_of(arrays, self.layout.n_words, len(world.moves))
         # The last row is the one that a failed look-up, -1, finds.

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from forage_ma import WorldConfig
 from forage_ma.engine_api import layout_of
 from forage_ma.errors import UnusedWarning
+from forage_ma.game import GameConfig
 from train.learners.common.view_index import ViewIndex
 from train.runs.learner import Learner, Training
 from train.runs.memoryless import MemorylessActor
@@ -48,7 +48,7 @@ class ViewActor(MemorylessActor):
     A policy id says whose table or network is meant: the forager's number, or 0 if all share one.
     """
 
-    def __init__(self, world: WorldConfig, sharing: str) -> None:
+    def __init__(self, world: GameConfig, sharing: str) -> None:
         self.layout: Any = layout_of(world)
         self.n_policies = world.n_agents if sharing == "independent" else 1
 

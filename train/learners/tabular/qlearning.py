@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from forage_ma.config import WorldConfig
+from forage_ma.game import GameConfig
 from forage_ma.limits import memory_for
 from train.learners.common import options as shared
 from train.learners.common.distributions import exploring
@@ -75,7 +75,7 @@ class QOptions(shared.ExplorationOptions):
     temperature_decay: float | None = _decay("the temperature")
     temperature_span: int | None = _span("the temperature")
 
-    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+    def resolved(self, world: GameConfig, episodes: int | None) -> Self:
         return self.filled(
             n_worlds=1 if episodes else max(1, _SLOTS // world.n_agents),
             initial_value=0.6 * largest_reward(world),
@@ -96,7 +96,7 @@ class QOptions(shared.ExplorationOptions):
 class QActor(ViewActor):
     """On an observation never met, all actions are equal."""
 
-    def __init__(self, world: WorldConfig, options: QOptions, arrays: StateDict) -> None:
+    def __init__(self, world: GameConfig, options: QOptions, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         n_actions = len(world.moves)
         self._index = stored_index(arrays, self.layout.n_words, q_values=(n_actions,))

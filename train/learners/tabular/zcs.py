@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from forage_ma.config import WorldConfig, woods_only
+from forage_ma.config import woods_only
 from forage_ma.engine_api import ObservationLayout, forager_name
+from forage_ma.game import GameConfig
 from forage_ma.limits import memory_for
 from train.learners.common.distributions import best_actions
 from train.learners.common.options import share
@@ -53,11 +54,11 @@ class ZCSOptions(LearnerOptions):
     phi: float = Field(0.5, ge=0, description="Cover below this times the mean strength.")
     reward: float = Field(1000.0, gt=0, le=1e12, description="What the largest reward counts as.")
 
-    def resolved(self, world: WorldConfig, episodes: int | None) -> Self:
+    def resolved(self, world: GameConfig, episodes: int | None) -> Self:
         woods_only(world, "ZCS")
         return self
 
-    def in_same_units(self, trained: WorldConfig, world: WorldConfig) -> dict[str, Any]:
+    def in_same_units(self, trained: GameConfig, world: GameConfig) -> dict[str, Any]:
         return {"reward": self.reward * (largest_reward(world) / largest_reward(trained))}
 
 
@@ -92,7 +93,7 @@ def _in_words(name: str, symbols: str) -> str:
 class ClassifierActor(ViewActor):
     """Roulette over the matching classifiers. Where none matches, all actions are equal."""
 
-    def __init__(self, world: WorldConfig, options: ZCSOptions, arrays: StateDict) -> None:
+    def __init__(self, world: GameConfig, options: ZCSOptions, arrays: StateDict) -> None:
         super().__init__(world, options.sharing)
         shape = self.n_policies, self.layout.n_words, options.population
         own = {name: np.zeros(shape, np.uint64) for name in ("cares", "values")}
@@ -191,13 +192,14 @@ class ZCSLearner(CompiledLearner):
         return {name: array for name, array in self.state_dict().items() if name != "acted"}
 
     def export(self, folder: RunFolder) -> None:
+        world = woods_only(self.world, "ZCS")
         lines = [
             f"The {_RULES_SHOWN} strongest rules of each population. Copies are added up.",
             f"Conditions: {' '.join(self._fields)}. A cell is 00 free, 10 obstacle, 11 food or 01",
             "forager; a number is binary; # matches either bit.",
             *["With heavy food a cell has a third bit in front, and 110 is heavy."]
-            * self.world.heavy_food,
-            *["@-1 marks what was sensed a step ago."] * bool(self.world.history),
+            * world.heavy_food,
+            *["@-1 marks what was sensed a step ago."] * bool(world.history),
         ]
         for p in range(len(self.populations.actions)):
             policy_id = forager_name(p) if self._hyper.independent else "all foragers"

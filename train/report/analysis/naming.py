@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from forage_ma import WorldConfig
+from forage_ma.game import GameConfig
 from train.runs.settings import Settings
 from train.runs.worlds import WORLDS
 
@@ -30,14 +30,14 @@ class MapNames:
                     names.setdefault(_all_maps(world), pool_name(files))
         self._names = told_apart(names)
 
-    def options(self, world: WorldConfig) -> dict[str, Any]:
+    def options(self, world: GameConfig) -> dict[str, Any]:
         """The world's options, where `map` names its map or its whole pool."""
         texts = _all_maps(world)
         name = self._names.get(texts) or spelt("||".join(texts))
         return {option: value for option, value in world if option != "maps"} | {"map": Name(name)}
 
 
-def _all_maps(world: WorldConfig) -> tuple[str, ...]:
+def _all_maps(world: GameConfig) -> tuple[str, ...]:
     """With those that `n_maps` leaves out."""
     return dict(world).get("maps") or world.pool
 

@@ -91,7 +91,7 @@ class Record:
     @property
     def races_to_food(self) -> bool:
         """Whether the return says only that food was found, and the steps say how soon."""
-        world = self.settings.tested_in
+        world: Any = self.settings.tested_in
         if not dict(world).get("end_on_food"):
             return False
         costs = world.fitness_moved, world.fitness_blocked, world.fitness_nomove

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from forage_ma import WorldConfig
+from forage_ma.game import GameConfig
 from forage_ma.scenarios import Scenario, for_test, resolve
 from train.report.analysis.naming import MapNames, counted, marks, pool_name, varied
 from train.report.analysis.records import Record
@@ -53,7 +53,7 @@ def _set_for_the_test(settings: Settings, maps: MapNames) -> list[str]:
     return _changes(usual, settings.tested_in, maps)
 
 
-def _changes(before: WorldConfig, after: WorldConfig, maps: MapNames) -> list[str]:
+def _changes(before: GameConfig, after: GameConfig, maps: MapNames) -> list[str]:
     """New maps unset `n_maps` and the starts, which goes without saying."""
     options = maps.options(after)
     names = varied([maps.options(before), options])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -90,14 +91,15 @@ def _third_curve(metrics: Mapping[str, np.ndarray]) -> str:
 def learned_figure(policy: RunPolicy, scenes: Sequence[Scene] = ()) -> Figure:
     """The policy and its values, with forager 0's path through the first of the `scenes`."""
     start = scenes[0] if scenes else next(episode_scenes(policy))
-    world, label = start.as_world(policy.world), policy.label + start.on_map
+    trained: Any = policy.world
+    world, label = start.as_world(trained), policy.label + start.on_map
     walked = [scene for scene in scenes if not scene.time or scene.outcome[0] != Outcome.NONE]
     path = [(int(scene.x[0]), int(scene.y[0])) for scene in walked[: _PATH_STEPS + 1]]
     steps = f"{len(path) - 1} step{'s' * (len(path) != 2)}"
     note = f"\npath: {steps} of forager 0 in a test episode" if path else ""
-    if not policy.world.by_cell:
+    if not trained.by_cell:
         return policy_figure(world, path=path, title=f"{label}: the food at the start{note}")
-    if policy.world.random_food:
+    if trained.random_food:
         note += ", with its random food" if path else "\nwith the random food of a test episode"
     if policy.has_memory:
         title = f"{label}: it has a memory, so no cell has one action or value{note}"

@@ -135,14 +135,7 @@ def _print_tests(label: str, summary: dict[str, Any], opening: str) -> None:
     extras = [name for name in _EXTRAS if name in rows[best]]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("")
-    for heading in (
-        "return",
-        "food",
-        "score",
-        "steps",
-        "survival",
-        *(_EXTRAS[name] for name in extras),
-    ):
+    for heading in "return", "food", "score", "steps", "survival", *(_EXTRAS[n] for n in extras):
         table.add_column(heading, justify="right")
     for name, scores in rows.items():
         table.add_row(
