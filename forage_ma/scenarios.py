@@ -215,10 +215,6 @@ def scenario_of(typed: object) -> Scenario:
     return scenario
 
 
-def scenario_name(typed: object) -> str:
-    return scenario_of(typed).name
-
-
 def resolve(scenario: ScenarioLike | Scenario, *layers: Mapping[str, Any]) -> Any:
     """A scenario or a config, with layers of options over it: a config of the scenario's game."""
     if isinstance(scenario, GameConfig):

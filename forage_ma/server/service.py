@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from forage_ma.config import WorldConfig, woods_only
 from forage_ma.engine.turn_based import TurnBasedWorld
 from forage_ma.errors import ForageError, quoted
-from forage_ma.scenarios import resolve, scenario_name
+from forage_ma.scenarios import resolve, scenario_of
 from forage_ma.server import limits, logs
 from forage_ma.server.connections import Connection, Port
 from forage_ma.server.limits import LOOPBACK
@@ -31,7 +31,7 @@ class Ports(NamedTuple):
 def scenario_worlds(names: list[str], options: Mapping[str, Any]) -> dict[str, WorldConfig]:
     """Scenarios by name, with `options` over each. Options alone go over `wood1`."""
     names = names or (["wood1"] if options else [])
-    return {scenario_name(name): woods_only(resolve(name, options), "the server") for name in names}
+    return {s.name: woods_only(resolve(s, options), "the server") for s in map(scenario_of, names)}
 
 
 async def serve(

@@ -22,11 +22,8 @@ class Episodes(NamedTuple):
 def measures(episodes: Episodes, world: GameConfig, seats: int) -> dict[str, Any]:
     """Means per forager and episode, over the first `seats` foragers."""
     returns, counts, starved, times = (np.ascontiguousarray(x[:, :seats]) for x in episodes[:-1])
-    food, moves = (
-        counts[..., is_meal(np.arange(len(Outcome)))].sum(axis=-1),
-        counts[..., 1:].sum(axis=-1),
-    )
-    fed = food > 0
+    food = counts[..., is_meal(np.arange(len(Outcome)))].sum(axis=-1)
+    moves, fed = counts[..., 1:].sum(axis=-1), food > 0
     optional = {
         # The co-players count too, and no share of `team_reward` changes this sum.
         "team_return": episodes.returns.sum(axis=1),
