@@ -76,7 +76,7 @@ def test_the_last_word_on_heavy_food_decides_how_every_layers_map_is_read(tmp_pa
     assert forage_ma.tiled_woods(2, 1, ".H") == ".H.H"
     with pytest.warns(MapWarning, match="heavy_food"):
         assert "H" not in world_config("hunt", heavy_food=False).map
-    with pytest.raises(ConfigError, match="with heavy_food 'H'"):
+    with pytest.raises(ConfigError, match="with heavy_food, 'H'"):
         world_config(map_file=file)
 
 
