@@ -165,7 +165,11 @@ def recurrent_ppo(effort: Effort) -> Iterator[Row]:
         yield skipped(what, "sb3-contrib")
         return
     peer = trainers.recurrent_ppo(settings("recurrent_ppo").learner, "regrow")
-    yield from _beside(trainers.rollouts(peer), {what: (ours("recurrent_ppo", 1), 4)}, effort)
+    works = {
+        f"{what}, with `threads` {n}": (ours("recurrent_ppo", 1, learner={"threads": n}), 4)
+        for n in (1, 2)
+    }
+    yield from _beside(trainers.rollouts(peer), works, effort)
 
 
 def mappo(effort: Effort) -> Iterator[Row]:

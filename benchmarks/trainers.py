@@ -26,7 +26,7 @@ def rollouts(model: Any) -> Work:
 
 
 def on_threads(work: Work) -> dict[str, Work]:
-    """Ours have their default of one thread. A peer takes the better of one and two."""
+    """Ours have one thread, unless a row says otherwise. A peer takes the better of one and two."""
     import torch
 
     def on(threads: int) -> float:

@@ -81,7 +81,7 @@ def test_the_fast_path_and_its_gradients_equal_the_plain_network(
     spaces, rng = Spaces(WORLDS[world]), np.random.default_rng(0)
     shape = 5, 37, 3  # These are two blocks of sequences, and part of a third.
     given = {"net_arch": net_arch, "recurrent": recurrent, "hidden_size": 37 if net_arch else 16}
-    options = train.algorithm(name).options(**given, **more)
+    options = train.algorithm(name).options(**given, **more, threads=1 + len(net_arch))
     with seeded(1):
         network = Network(spaces, options)
         for parameter in network.parameters():

@@ -41,7 +41,7 @@ class Fused:
     def __init__(self, network: Any, spaces: Spaces, options: Any) -> None:
         self.network, self._parameters = network, dict(network.named_parameters())
         self._arrays = {name: p.detach().numpy() for name, p in self._parameters.items()}
-        self._fused = FusedNetwork(spaces, options, self._arrays)
+        self._fused = FusedNetwork(spaces, options, self._arrays, options.threads)
 
     def __call__(self, inputs: Inputs) -> Outputs:
         return self._run(inputs, self._extra(inputs), learns=False)

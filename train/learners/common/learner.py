@@ -61,6 +61,7 @@ class NetworkLearner(Learner, metaclass=SeededInit):
         super().__init__(training)
         self.device, self.spaces = torch_device(training.device), Spaces(self.world)
         self._stock = not self._overrides(*_NETWORK_METHODS)
+        self._fused = self._stock and self.device.type == "cpu"
         self._last_actions = np.zeros(self.batch.alive.shape, np.int64)
         self._hidden = np.zeros((*self._last_actions.shape, self.options.gru_size), np.float32)
 
@@ -89,8 +90,10 @@ class NetworkLearner(Learner, metaclass=SeededInit):
     def advance(self, until: Limit) -> dict[str, float]:
         if not self.steps and not self._overrides("load_state_dict"):
             self._refuse_copies(self._added_arrays)
+        # Torch's idle threads spin, and would take the cores from those of the compiled network.
+        threads = 1 if self._fused else self.options.threads
         # The run itself reports a loss that is not finite.
-        with own_settings(self.options.threads, self._generator), np.errstate(all="ignore"):
+        with own_settings(threads, self._generator), np.errstate(all="ignore"):
             return self._iterate(until)
 
     def _observe(self, states: np.ndarray | None = None) -> Inputs:
@@ -116,7 +119,7 @@ class NetworkLearner(Learner, metaclass=SeededInit):
         if not self._stock:
             check_network(self)
         network = self.make_network(self.spaces, self.options)
-        if not self._stock or self.device.type != "cpu":
+        if not self._fused:
             return Plain(network.to(self.device), self.spaces, self.options)
         # One pass compiles the kernels, before the run's clock starts.
         fused = Fused(network, self.spaces, self.options)

@@ -98,7 +98,7 @@ class BatchOptions(LearnerOptions):
 
 
 class TorchOptions(BatchOptions):
-    threads: int = Field(1, ge=1, le=1_024, description="Torch's threads; results depend on it.")
+    threads: int = Field(1, ge=1, le=1_024, description="For the networks; results depend on it.")
     net_arch: NetArch = (64, 64)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from forage_ma.engine_api import kernel, primitive, subroutine
 from train.learners.common.fused.matmul import matmul
 
-BLOCK = 96  # sequences
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 
 
@@ -39,22 +38,23 @@ class Weights(NamedTuple):
 
 
 class Tape(NamedTuple):
-    """What `forward` keeps for `backward`. If it has room for one block, it is only scratch."""
+    """What `forward` keeps for `backward`. With room for fewer blocks, it is only scratch."""
 
     bounds: np.ndarray  # (depth, heads + 1): where each layer's columns begin, and the last end
     outputs: np.ndarray  # the columns of the network's outputs
     states: np.ndarray  # (steps + 1, sequences, size); the first is given
-    gates: np.ndarray  # (blocks, steps, BLOCK, 4 * size): reset, update, new, and `h_n`
-    activations: np.ndarray  # (blocks, steps, BLOCK, columns)
+    gates: np.ndarray  # (blocks, steps, rows, 4 * size): reset, update, new, and `h_n`
+    activations: np.ndarray  # (blocks, steps, rows, columns)
 
 
 class Scratch(NamedTuple):
-    """Room for one block."""
+    """A thread's share of the blocks, and its room for one block of `rows` sequences."""
 
+    blocks: np.ndarray
     zeros: np.ndarray  # (size,): the state at an episode's start
-    hidden: np.ndarray  # (BLOCK, size)
-    gates: np.ndarray  # (BLOCK, 3 * size)
-    activations: np.ndarray  # (BLOCK, columns)
+    hidden: np.ndarray  # (rows, size)
+    gates: np.ndarray  # (rows, 3 * size)
+    activations: np.ndarray  # (rows, columns)
 
 
 @subroutine(forceinline=True)
@@ -168,8 +168,9 @@ def _floor(tape: Tape, depth: int) -> Any:
 def forward(x: Sequences, w: Weights, tape: Tape, scratch: Scratch, out: np.ndarray) -> None:
     """Fill `out`, which is by (output, step, sequence)."""
     (steps, n), bounds = x.first.shape, tape.bounds
-    for start in range(0, n, BLOCK):
-        block, end = min(start // BLOCK, len(tape.gates) - 1), min(start + BLOCK, n)
+    for block in scratch.blocks:
+        start, end = block * len(scratch.hidden), min((block + 1) * len(scratch.hidden), n)
+        block %= len(tape.gates)
         for t in range(steps):
             before, after = tape.states[t, start:end], tape.states[t + 1, start:end]
             gates, rows = tape.gates[block, t], tape.activations[block, t, : end - start]
@@ -205,8 +206,8 @@ def backward(
 ) -> None:
     """Add the gradients to `d`, given the transposed weights. None flows past the first state."""
     (steps, n), bounds, size = x.first.shape, tape.bounds, len(d.hh)
-    for start in range(0, n, BLOCK):
-        block, end = start // BLOCK, min(start + BLOCK, n)
+    for block in scratch.blocks:
+        start, end = block * len(scratch.hidden), min((block + 1) * len(scratch.hidden), n)
         d_gates, d_hidden = scratch.gates[: end - start], scratch.hidden[: end - start]
         d_rows = scratch.activations[: end - start]
         d_hidden[:] = 0

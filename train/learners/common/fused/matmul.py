@@ -11,7 +11,7 @@ from numba import extending, types
 from forage_ma.engine_api import cgutils, primitive
 
 # A tile of the result stays in the processor's vector registers until it is complete.
-_ROWS, COLUMNS = 8 if binding.get_host_cpu_features().get("avx512f") else 6, 16
+ROWS, COLUMNS = 8 if binding.get_host_cpu_features().get("avx512f") else 6, 16
 _intrinsic: Any = extending.intrinsic
 _INT, _LONG, _VECTOR = ir.IntType(32), ir.IntType(64), ir.VectorType(ir.FloatType(), COLUMNS)
 
@@ -39,7 +39,7 @@ def _tile(typing: Any, out: Any, a: Any, b: Any, row: Any, column: Any, add: Any
             return builder.bitcast(at(array, i, column), _VECTOR.as_pointer())
 
         # Rows past the end repeat the tile's first, which does no harm.
-        rows = [builder.add(row, _LONG(n)) for n in range(_ROWS)]
+        rows = [builder.add(row, _LONG(n)) for n in range(ROWS)]
         rows = [builder.select(builder.icmp_signed("<", i, n_rows), i, row) for i in rows]
         sums = [cgutils.alloca_once(builder, _VECTOR) for _ in rows]
         for i, total in zip(rows, sums, strict=True):
@@ -66,5 +66,5 @@ def matmul(out: Any, a: Any, b: Any, add: bool) -> None:
     The rows of `out` and `b` must be contiguous, and a multiple of `COLUMNS` long.
     """
     for column in range(0, out.shape[1], COLUMNS):
-        for row in range(0, len(a), _ROWS):
+        for row in range(0, len(a), ROWS):
             _tile(out, a, b, row, column, add)

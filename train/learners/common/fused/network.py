@@ -1,16 +1,20 @@
 """The stock `Network`'s weights, laid out for the kernels. Tests hold the two networks equal."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from train.learners.common.fused import kernels
-from train.learners.common.fused.matmul import COLUMNS
+from train.learners.common.fused.matmul import COLUMNS, ROWS
 from train.learners.common.spaces import Inputs, Outputs, Spaces
 from train.learners.common.view_index import distinct
 from train.runs.state_dicts import StateDict
+
+_BLOCK = 96  # A block has at most so many sequences.
 
 
 def _padded(width: Any) -> Any:
@@ -28,16 +32,17 @@ def _aligned(*shapes: tuple[int, ...]) -> list[np.ndarray]:
 
 
 class FusedNetwork:
-    def __init__(self, spaces: Spaces, options: Any, arrays: StateDict) -> None:
+    def __init__(self, spaces: Spaces, options: Any, arrays: StateDict, threads: int = 1) -> None:
+        self._threads, self._pool = threads, ThreadPoolExecutor(threads)
         self._spaces, self._size, self._heads = spaces, options.gru_size, options.heads(spaces)
         self._widths = np.array([[*options.net_arch, n] for n in self._heads.values()]).T
         ends = _padded(self._widths).cumsum().reshape(self._widths.shape)
         self._bounds = np.hstack([ends - _padded(self._widths), ends[:, -1:]])
         last = zip(self._bounds[-1], self._widths[-1], strict=False)
         self._outputs = np.concatenate([start + np.arange(width) for start, width in last])
-        self._weights, self._gradients = self._zeros(), self._zeros()
+        self._weights, *self._gradients = (self._zeros() for _ in range(1 + threads))
         self._weight_views = self._by_name(self._weights)
-        self._gradient_views = self._by_name(self._gradients)
+        self._gradient_views = self._by_name(self._gradients[0])
         self._starts = np.array([*spaces.starts, *[spaces.n_inputs] * bool(self._size)], np.int64)
         for name, view in self._weight_views.items():
             if (len(arrays[name]), arrays[name].size) != (len(view), view.size):
@@ -100,35 +105,54 @@ class FusedNetwork:
         extra = np.zeros((0, 0, 0), np.float32) if extra is None else extra
         x = kernels.Sequences(numbers, codes, self._starts, first.reshape(steps, n), extra)
 
-        size, width, rows = len(self._weights.hh), len(self._weights.biases), kernels.BLOCK
-        kept = (math.ceil(n / rows) if learns else 1), steps, rows
-        states, gates, activations, *blocks = _aligned(
-            (steps + 1, n, size),
-            (*kept, 4 * size),
-            (*kept, width),
-            (rows, size),
-            (rows, 3 * size),
-            (rows, width),
-        )
-        tape = kernels.Tape(self._bounds, self._outputs, states, gates, activations)
-        scratch = kernels.Scratch._make([np.zeros(size, np.float32), *blocks])
+        tape, scratches = self._room(steps, n, learns)
         out = np.empty((len(self._outputs), steps, n), np.float32)
-        hidden = inputs.hidden
+        hidden, size = inputs.hidden, self._size
         if size:
-            states[0, :, : self._size], states[0, :, self._size :] = hidden.reshape(n, -1), 0
-            hidden = states[-1, :, : self._size].reshape(hidden.shape)
-        kernels.forward(x, self._weights, tape, scratch, out)
+            tape.states[0, :, :size], tape.states[0, :, size:] = hidden.reshape(n, -1), 0
+            hidden = tape.states[-1, :, :size].reshape(hidden.shape)
+        self._in_threads(lambda k: kernels.forward(x, self._weights, tape, scratches[k], out))
         if learns:
-            self._kept = x, tape, scratch
+            self._kept = x, tape, scratches
         return Outputs(out.reshape(len(out), -1), hidden.copy(), columns)
 
     def backward(self, d_out: np.ndarray) -> tuple[StateDict, np.ndarray]:
         """The gradients of the weights, and of `extra`, in the latest call that learned."""
-        (x, tape, scratch), w = self._kept, self._weights
+        (x, tape, scratches), w = self._kept, self._weights
         first = w.first.T.copy() if self._size else w.first  # Only a GRU needs its gradient.
         transposed = w._replace(hh=w.hh.T.copy(), first=first, later=w.later.T.copy())
-        for gradient in self._gradients:
-            gradient.fill(0)
-        d_out, d_extra = d_out.reshape(-1, *x.first.shape), np.zeros_like(x.extra)
-        kernels.backward(x, transposed, tape, scratch, d_out, self._gradients, d_extra)
-        return self._gradient_views, d_extra
+        d_out, d = d_out.reshape(-1, *x.first.shape), self._gradients
+        d_extra = np.zeros((self._threads, *x.extra.shape), np.float32)
+
+        def share(k: int) -> None:
+            for gradient in d[k]:
+                gradient.fill(0)
+            kernels.backward(x, transposed, tape, scratches[k], d_out, d[k], d_extra[k])
+
+        self._in_threads(share)
+        for total, *others in zip(*d, strict=True):
+            for other in others:
+                total += other
+        return self._gradient_views, d_extra.sum(axis=0)
+
+    def _room(self, steps: int, n: int, learns: bool) -> tuple[kernels.Tape, list[kernels.Scratch]]:
+        """Working memory for `n` sequences, in blocks of which each thread gets equally many."""
+        size, width, threads = len(self._weights.hh), len(self._weights.biases), self._threads
+        n_blocks = threads * math.ceil(n / (threads * _BLOCK))
+        rows = ROWS * math.ceil(n / (n_blocks * ROWS))
+        kept = (n_blocks if learns else threads), steps, rows
+        states, gates, activations, *rooms = _aligned(
+            (steps + 1, n, size), (*kept, 4 * size), (*kept, width),
+            (threads, rows, size), (threads, rows, 3 * size), (threads, rows, width),
+        )  # fmt: skip
+        scratches, zeros = [], np.zeros(size, np.float32)
+        for k, own in enumerate(zip(*rooms, strict=True)):
+            blocks = np.arange(k, math.ceil(n / rows), threads)
+            scratches.append(kernels.Scratch._make([blocks, zeros, *own]))
+        return kernels.Tape(self._bounds, self._outputs, states, gates, activations), scratches
+
+    def _in_threads(self, work: Callable[[int], None]) -> None:
+        others = [self._pool.submit(work, k) for k in range(1, self._threads)]
+        work(0)
+        for other in others:
+            other.result()
