@@ -14,6 +14,7 @@ from tests.train.trained import assert_same_result, command
 from train.loop.starting import settings_for
 from train.runs import tuned
 from train.runs.folder import RunFolder
+from train.runs.layers import layered_settings
 from train.runs.registry import ALGORITHMS, BUILT_IN
 from train.runs.settings import settings_of
 
@@ -203,6 +204,13 @@ def test_tuned_options_apply_to_their_scenario_and_the_run_says_so(tmp_path, mon
     assert options("flags", "--scenario crowd --learner.gamma 0.7 --learner.epsilon 0") == (0.7, 0)
     assert options("other", "") == options("plain", "--scenario crowd --no-tuned") == (0.9, 0.1)
     assert options("plain", "--resume") == (0.9, 0.1)
+
+
+def test_options_that_were_tuned_for_a_game_serve_any_of_its_tasks():
+    def gamma(scenario):
+        return layered_settings(train.algorithm("ippo"), {"scenario": scenario}).learner["gamma"]
+
+    assert (gamma("Foraging-12x12-3p-4f-v2"), gamma("wood1")) == (0.93, 0.97)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Options by scenario, where tuning found better ones than a learner's defaults."""
+"""Options by scenario or by game, where tuning found better ones than a learner's defaults."""
 
 import tomllib
 from functools import cache
@@ -17,7 +17,8 @@ def _shipped() -> dict[str, Any]:
 def tuned_options(algorithm: Algorithm, settings: Settings) -> dict[str, Any]:
     """They were tuned for a budget in steps. A variant has those that it does not set itself."""
     by_scenario = _shipped().get(algorithm.original.name, {}).get(settings.sharing, {})
-    tuned = {} if settings.episodes else by_scenario.get(settings.scenario, {})
+    for_game = by_scenario.get(settings.world.game, {})
+    tuned = {} if settings.episodes else by_scenario.get(settings.scenario, for_game)
     return {name: value for name, value in tuned.items() if name not in algorithm.own_defaults()}
 
 
