@@ -45,7 +45,7 @@ from train.sweeps.sweep import (
 )
 from train.training import add_run_flags, command_line
 
-_SETTINGS = "scenarios", "seeds", "steps", "pictures", *TEST_SETTINGS
+_SETTINGS = "scenarios", "seeds", "steps", "steps_per_forager", "pictures", *TEST_SETTINGS
 # Each differs from one before it in one respect.
 INTRODUCTION = {
     "seeds": 5,
@@ -68,6 +68,8 @@ def _parser() -> Parser:
     add("--scenario", "--scenarios", dest="scenarios", nargs="+", metavar="NAME", help=scenarios)
     add("--seeds", metavar="N", help="Seeds 0 to N - 1 for each learner; default 10.")
     add("--steps", metavar="N", help=f"Every run's budget of moves; default {DEFAULT_STEPS:,}.")
+    each = "A budget of N moves for each forager, which papers count as N steps of the world."
+    add("--steps-per-forager", metavar="N", help=each)
     add_run_flags(parser, *TEST_SETTINGS)
     add("--out", type=Path, metavar="DIR", help=f"A new folder in {RUNS} by default.")
     add("--resume", action="store_true", help="Take the settings from the comparison in --out.")

@@ -120,8 +120,8 @@ class LBFWorlds(Worlds, config=LBFConfig, layout=LBFLayout):
     def write_states(self, chosen: np.ndarray, out: np.ndarray) -> None:
         """Each food's and forager's row, column and level, as shares of the most; then the time."""
         b, far = self.state, self.config.named.side - 1
-        things = np.concatenate([b.foods[chosen], b.foragers[chosen]], axis=1).view(np.int8)
-        triples = things.reshape(-1, len(self.layout.levels), 4)[..., :3].clip(min=0)
-        most = np.array([(far, far, level) for level in self.layout.levels], np.float32)
-        out[chosen, :-1] = (triples / most).reshape(-1, most.size)
+        most = np.array([(far, far, level) for level in self.layout.levels], np.float32).ravel()
+        things = np.hstack([b.foods.view(np.int8), b.foragers.view(np.int8)])[chosen]
+        triples = things.take(np.arange(most.size) * 4 // 3, axis=1)  # A thing has four bytes.
+        out[chosen, :-1] = np.maximum(triples, 0) / most
         out[chosen, -1] = np.minimum(b.worlds["time"][chosen] / self.config.max_cycles, 1)

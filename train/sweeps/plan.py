@@ -28,10 +28,12 @@ from train.runs.worlds import WORLDS
 
 MAX_RUNS = 10_000
 TEST_SETTINGS = "eval_episodes", "eval_points", "validation_episodes", "keep_policies"
+_BUDGETS = "steps", "steps_per_forager"
 _DEFAULTS: dict[str, Any] = {
     "scenarios": DEFAULT_SCENARIO,
     "seeds": 10,
     "steps": DEFAULT_STEPS,
+    "steps_per_forager": None,
     **dict.fromkeys(TEST_SETTINGS),
     "pictures": True,
     "tuned": True,
@@ -53,6 +55,7 @@ class _ComparisonOptions(Options):
     pictures: bool = True
     tuned: bool = True
     first_seeds: int = Field(MAX_RUNS, ge=1, le=MAX_RUNS)
+    steps_per_forager: int = Field(1, ge=1, le=2**40)
 
 
 class _Learner(NamedTuple):
@@ -80,6 +83,7 @@ def merged(*layers: dict[str, Any]) -> dict[str, Any]:
             options = section(layer, part)
             replaced = (*SOURCES, "start_positions") if options.keys() & SOURCES else ()
             worlds[part] = _without(earlier, *replaced) | options
+        config = _without(config, *_BUDGETS * bool(layer.keys() & _BUDGETS))
         config |= {"scenarios" if name == "scenario" else name: layer[name] for name in layer}
     return config | {part: table for part, table in worlds.items() if table or part == "world"}
 
@@ -110,7 +114,8 @@ def config_of(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
-    return _DEFAULTS | merged(config)
+    config = merged(config)
+    return _without(_DEFAULTS, *["steps"] * ("steps_per_forager" in config)) | config
 
 
 def jobs_of(config: dict[str, Any]) -> list[Job]:
@@ -125,15 +130,19 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     )
     if total > MAX_RUNS:
         raise ConfigError(f"that is {quoted(total)} runs, more than the limit of {MAX_RUNS:,}")
-    top = {name: config[name] for name in ("steps", *TEST_SETTINGS) if config[name] is not None}
+    top = {name: config[name] for name in (*_BUDGETS, *TEST_SETTINGS) if config.get(name) is not None}
     for name, value in top.items():
         if isinstance(value, list):
             raise ConfigError(f"{name} is the same for every run, so it cannot be a list")
     top["test_world"] = _one_test_world(config["test_world"] or {})
-    firsts = []
+    per_forager, firsts = top.pop("steps_per_forager", None), []
     for scenario in scenarios:
         layers = [top | {"scenario": scenario, "world": options} for options in _grid(world)]
         worlds = [settings_of(None, layer) for layer in layers]
+        if per_forager is not None:
+            steps = _ComparisonOptions(steps_per_forager=per_forager).steps_per_forager
+            for layer, settings in zip(layers, worlds, strict=True):
+                layer["steps"] = steps * settings.world.n_agents
         places = _places(worlds, MapNames(worlds)), _places(worlds, MapNames([]))
         for layer, place, former in zip(layers, *places, strict=True):
             for name, learner, resolved in _entries(learners, layer, switches.tuned):
@@ -189,8 +198,9 @@ def _entries(
 
 
 def _check_names(layer: dict[str, Any]) -> None:
-    if "scenario" in layer and "scenarios" in layer:
-        raise ConfigError("give scenario or scenarios, not both")
+    for one, other in ("scenario", "scenarios"), _BUDGETS:
+        if layer.get(one) is not None and layer.get(other) is not None:
+            raise ConfigError(f"give {one} or {other}, not both")
     for name in layer.keys() - {"scenario", *_DEFAULTS}:
         if name in WorldOptions.model_fields:
             raise ConfigError(f"{name} is a world option: put it under [world]")

@@ -16,6 +16,7 @@ from forage_ma.limits import memory_for
 from train.learners.common import torch_state
 from train.learners.common.actors import network_actor
 from train.learners.common.forward import Fused, Plain
+from train.learners.common.muon import Muon
 from train.learners.common.networks import Network
 from train.learners.common.options import NetworkOptions
 from train.learners.common.overrides import OwnActor, check_class, check_network, checked
@@ -125,6 +126,10 @@ class NetworkLearner(Learner, metaclass=SeededInit):
         fused = Fused(network, self.spaces, self.options)
         fused.learn(self._observe().part(np.arange(1))).table.sum().backward()
         return fused
+
+    def _new_optimizer(self, module: nn.Module) -> torch_state.Adam:
+        kind = Muon if self.options.optimizer == "muon" else torch_state.Adam
+        return kind(module.parameters())
 
     def _memory_for(
         self, n_kept: int, n_at_once: int, n_networks: int, state_size: int, advice: str

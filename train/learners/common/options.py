@@ -32,7 +32,7 @@ EntCoef = Annotated[float, Field(ge=0, description="The entropy bonus, at the st
 NSteps = Annotated[int, Field(ge=1, le=2**20, description="Steps of each world in a rollout.")]
 NEpochs = Annotated[int, Field(ge=1, le=1_000, description="Passes over each rollout.")]
 BatchSize = Annotated[int, Field(ge=1, le=2**30, description="Foragers' steps in a minibatch.")]
-LearningRate = Annotated[float, Field(gt=0, le=1_000, description="Adam's, at the start.")]
+LearningRate = Annotated[float, Field(gt=0, le=1_000, description="The optimiser's, at the start.")]
 ClipRange = Annotated[float, Field(gt=0, le=1_000, description="PPO's clipping of the ratio.")]
 VfCoef = Annotated[float, Field(ge=0, description="The weight of the value loss.")]
 MaxGradNorm = Annotated[float, Field(gt=0, description="Gradients are clipped to this norm.")]
@@ -107,6 +107,9 @@ class NetworkOptions(TorchOptions):
 
     read_if: ClassVar[dict] = {"hidden_size": ("recurrent", True)}
 
+    optimizer: Literal["adam", "muon"] = Field(
+        "adam", description="Adam, or Muon for the hidden layers' matrices and Adam for the rest."
+    )
     recurrent: Recurrent = False
     hidden_size: Width = Field(64, description="The width of the GRU.")
 

@@ -110,7 +110,10 @@ class Adam:
             scale = (norm / max_grad_norm).clamp_(min=1)
         self.steps += 1
         lr = self.param_groups[0]["lr"] if lr is None else lr  # type: ignore[assignment]
-        adam_step([(*row, self.steps) for row in rows], lr, scale)
+        self._follow(rows, lr, scale)
+
+    def _follow(self, rows: list, lr: Any, grad_scale: Tensor | None) -> None:
+        adam_step([(*row, self.steps) for row in rows], lr, grad_scale)
 
     def tensors(self) -> dict[str, Tensor]:
         named = {"adam.step": self.steps}

@@ -28,11 +28,18 @@ Interval = Annotated[
 class DQNOptions(shared.NetworkOptions, shared.ExplorationOptions):
     mixer: ClassVar[str | None] = None
     critic_reads_state: ClassVar[bool] = False
-    read_if: ClassVar[dict] = {**shared.NetworkOptions.read_if, **shared.ExplorationOptions.read_if}
+    read_if: ClassVar[dict] = {
+        **shared.NetworkOptions.read_if,
+        **shared.ExplorationOptions.read_if,
+        "evaluation_epsilon": ("exploration", "epsilon"),
+    }
 
     gamma: shared.Gamma = 0.9
     td_lambda: shared.Lambda = 0.0
     exploration_fraction: Fraction = 0.2
+    evaluation_epsilon: float | None = shared.share(
+        "The share of random moves in tests; by default, as in training at that point.", None
+    )
     learning_rate: shared.LearningRate = 0.002
     learning_rate_end: shared.End = 0.0
     buffer_size: int = Field(
@@ -44,6 +51,9 @@ class DQNOptions(shared.NetworkOptions, shared.ExplorationOptions):
     )
     train_freq: TrainFreq = 4
     target_update_interval: Interval = 10
+    advantage_learning: float = Field(
+        0.0, ge=0, lt=1, description="The share of an action's regret that is taken off its target."
+    )
     max_grad_norm: shared.MaxGradNorm = 10.0
 
     def default_worlds(self, n_agents: int, episodes: int | None) -> int:
@@ -54,7 +64,9 @@ class DQNOptions(shared.NetworkOptions, shared.ExplorationOptions):
         return {"q": spaces.n_actions}
 
     def probabilities(self, arrays: StateDict) -> Callable:
-        """A stored policy explores as it did at the end of its training."""
+        """By default, a stored policy explores as it did at the end of its training."""
+        if self.exploration == "epsilon" and self.evaluation_epsilon is not None:
+            return partial(exploring, "epsilon", self.evaluation_epsilon)
         return partial(exploring, self.exploration, float(arrays[self.explores_by]))
 
 

@@ -17,7 +17,7 @@ from train.learners.common.learner import NetworkLearner, lambda_returns
 from train.learners.common.options import scheduled
 from train.learners.common.overrides import check_module, checked_losses
 from train.learners.common.spaces import Inputs
-from train.learners.common.torch_state import Adam, pick, select, to_arrays
+from train.learners.common.torch_state import pick, select, to_arrays
 from train.learners.dqn.algorithms import DQNOptions
 from train.learners.dqn.mixers import QMixer, VDNMixer
 from train.learners.dqn.replay import Replay, StatePacker
@@ -52,7 +52,7 @@ class DQNLearner(NetworkLearner):
         modules = nn.ModuleList([self._online.network, self._mixer or nn.Identity()])
         modules.to(self.device)
         self._target_mixer = None if self._mixer is None else copy.deepcopy(self._mixer).eval()
-        self._optimizer, self._loss = Adam(modules.parameters()), torch.zeros(())
+        self._optimizer, self._loss = self._new_optimizer(modules), torch.zeros(())
         self._weights = _weights_of(self._online.network, self._mixer)
         self._target_weights = _weights_of(self._target.network, self._target_mixer)
         self._states = self._packed_states()
@@ -141,17 +141,18 @@ class DQNLearner(NetworkLearner):
     def _td_errors(self, replayed: StateDict) -> Tensor:
         """The target less the value, for each replayed move of a forager, or of a team."""
         options, alive, survives = self.options, replayed["alive"], replayed["survives"]
-        continues, n_steps = survives & ~replayed["truncated"], len(alive)
+        continues = survives & ~replayed["truncated"]
         if options.recurrent:
             # The memory runs on through the next observations, so a sequence ends with its episode.
             unbroken = np.logical_and.accumulate(np.concatenate([alive[:1], continues]))
             alive, survives, continues = unbroken[:-1], survives & unbroken[:-1], unbroken[1:]
-        inputs = self._inputs(replayed)
+        inputs, *samples = self._inputs(replayed)
         q_values, _, columns = self._online.learn(inputs)
+        now, following = (columns.take(numbers) for numbers in samples)
 
         # Double Q: the online network chooses the next action, and the target one values it.
-        following = columns[-n_steps:]
-        best = q_values.numpy(force=True).argmax(axis=0)[following]
+        table = q_values.numpy(force=True)
+        best = table.argmax(axis=0)[following]
         next_q = self._tensor(self._target(inputs).table[best, following] * survives)
         with torch.no_grad():
             next_values = self._mixed(self._target_mixer, next_q, replayed.get("next_states"))
@@ -163,8 +164,13 @@ class DQNLearner(NetworkLearner):
             options.td_lambda,
         )
 
-        chosen = pick(q_values, replayed["actions"].astype(np.int64), columns[:n_steps])
+        chosen = pick(q_values, replayed["actions"].astype(np.int64), now)
         values = self._mixed(self._mixer, chosen * self._tensor(alive), replayed.get("states"))
+        if options.advantage_learning:  # Baird (1995) widens the gap to the best action.
+            highest = self._tensor(table.max(axis=0)[now] * alive)
+            with torch.no_grad():
+                regret = self._mixed(self._mixer, highest, replayed.get("states")) - values
+            td_target -= options.advantage_learning * regret.numpy(force=True)
         living = np.flatnonzero(self._of_team(alive))
         return select(self._tensor(td_target) - values, living)
 
@@ -172,14 +178,21 @@ class DQNLearner(NetworkLearner):
         """What is minimised. A negative TD error means that the value was above its target."""
         return td_errors.square().mean()
 
-    def _inputs(self, replayed: StateDict) -> Inputs:
-        """Steps that begin with the replayed observations, and end with the next ones."""
+    def _inputs(self, replayed: StateDict) -> tuple[Inputs, np.ndarray, np.ndarray]:
+        """What the networks see, and the places in it of each observation and of the next one."""
         now, following = replayed["observations"], replayed["next_observations"]
-        if not self.options.recurrent:
-            return Inputs.without_memory(np.concatenate([now, following]))
-        observations = np.concatenate([now[:1], following])
-        last_actions = np.vstack([replayed["last_actions"][:1], replayed["actions"] + 1], dtype=int)
-        return Inputs(observations, last_actions, last_actions == 0, replayed["hidden"][0])
+        places = np.arange(replayed["alive"].size).reshape(replayed["alive"].shape)
+        next_places = places + places[0].size
+        if self.options.recurrent:
+            actions = np.vstack([replayed["last_actions"][:1], replayed["actions"] + 1], dtype=int)
+            seen = np.concatenate([now[:1], following])
+            return Inputs(seen, actions, actions == 0, replayed["hidden"][0]), places, next_places
+        # The next observation is that of the next step, except at a time-out or a sequence's end.
+        ends = replayed["truncated"].any(axis=-1)
+        ends[-1] = True
+        next_places[ends] = places.size + places.reshape(ends.size, -1)[: ends.sum()]
+        seen = np.concatenate([*now, following[ends]])
+        return Inputs.without_memory(seen[None]), places, next_places
 
     def _of_team(self, array: np.ndarray) -> np.ndarray:
         """With a mixer, the foragers' rewards or masks become one for the team."""

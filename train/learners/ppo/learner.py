@@ -77,7 +77,7 @@ class PPOLearner(NetworkLearner):
         with self._memory_for(n_samples, at_once, len(seats), state_size, advice):
             for prefix, foragers in seats.items():
                 forward = self._new_network()
-                optimizer = Adam(forward.network.parameters())
+                optimizer = self._new_optimizer(forward.network)
                 self._agents.append(_Agent(forward, optimizer, foragers, prefix))
 
     def _iterate(self, until: Limit) -> dict[str, float]:
