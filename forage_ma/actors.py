@@ -97,7 +97,7 @@ def needs_one_world(player: object) -> bool:
     return isinstance(player, Policy) and not isinstance(player, Actor)
 
 
-def _seated(player: Player, seats: Seats) -> Actor:
+def seated(player: Player, seats: Seats) -> Actor:
     if isinstance(player, str):
         return ReferenceForagers(player, seats.worlds, foragers=seats.foragers)
     if isinstance(player, type) or not isinstance(player, Actor | Policy):
@@ -151,7 +151,7 @@ class Lineup:
                 who = player if isinstance(player, str) else id(player)
                 groups.setdefault((who, seat < self.scored), []).append(seat)
         self.seats = [Seats(worlds, np.array(group)) for group in groups.values()]
-        self.actors = [_seated(players[seats.foragers[0]], seats) for seats in self.seats]
+        self.actors = [seated(players[seats.foragers[0]], seats) for seats in self.seats]
         self.states: list[Any] = []
 
     def begin(self, seed: int) -> None:

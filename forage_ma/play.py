@@ -42,7 +42,7 @@ class Game:
 
     def __init__(self, config: Any, others: str, seed: int | None) -> None:
         self._config, self._has_levels = config, isinstance(config, LBFConfig)
-        self._worlds = Worlds(config, auto_reset=False, solo=True)
+        self._worlds = Worlds(config, auto_reset=False, seats=1)
         self._others = ReferenceForagers(others, self._worlds, seed)
         self._restart(seed)
 

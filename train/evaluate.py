@@ -9,10 +9,10 @@ import numpy as np
 from forage_ma.flags import Arguments, command, section_of
 from train import load_policy, score
 from train.evaluation.recording import record
-from train.evaluation.seating import add_seat_flags, player_of, seating_of, world_for
+from train.evaluation.seating import add_seat_flags, others_of, seating_of, world_for
 from train.report.analysis.naming import counted, listed
 from train.report.progress.terminal import Countdown, print_results
-from train.runs.folder import RunFolder
+from train.runs.folder import RunFolder, roles_of
 from train.runs.options import RunOptions
 from train.runs.plug_ins import Parser
 
@@ -44,7 +44,7 @@ def main(arguments: Arguments) -> None:
     world = world_for([policy], flags.scenario or own, section_of(flags, "world"))
     episodes = flags.episodes or RunFolder(flags.run).settings().eval_episodes
     if flags.record:
-        seating = seating_of(policy, world, player_of(flags.others), flags.seats)
+        seating = seating_of(policy, world, others_of(flags.others), flags.seats)
         test = RunOptions(eval_episodes=episodes, seed=flags.seed)
         progress = Countdown("Recording")
         arrays = record(flags.record, seating, world, test, flags.greedy, progress, flags.states)
@@ -53,7 +53,7 @@ def main(arguments: Arguments) -> None:
     scores = score(
         policy,
         world,
-        others=player_of(flags.others),
+        others=others_of(flags.others),
         seats=flags.seats,
         eval_episodes=episodes,
         seed=flags.seed,
@@ -63,7 +63,8 @@ def main(arguments: Arguments) -> None:
         print(json.dumps({"label": policy.label} | scores, indent=2))
         return
     seats = len(scores["evaluation"]["sampled"]["per_forager"]["food"])
-    among = f", in {seats} of the seats among {flags.others or policy.others}"
+    others = " or ".join(roles_of(flags.others or policy.others).values())
+    among = f", in {seats} of the seats among {others}"
     maps = "a map" if len(world.pool) == 1 else f"{len(world.pool):,} maps"
     where = f"with {world.n_agents} on {maps} of {world.width}×{world.height}"
     print(f"{policy.label}, {where}{among * (seats < world.n_agents)}")

@@ -22,7 +22,7 @@ from forage_ma.render.terminal import Terminal, open_screen
 from forage_ma.render.window import Window
 from train import RunPolicy, load_policy
 from train.evaluation.episodes import episode_seed, play
-from train.evaluation.seating import Seating, add_seat_flags, player_of, seating_of
+from train.evaluation.seating import Seating, add_seat_flags, others_of, seating_of
 from train.runs.folder import writing
 from train.runs.plug_ins import Parser
 from train.runs.scores import shown_return
@@ -206,7 +206,7 @@ def main(arguments: Arguments) -> None:
     most_steps = checked_count("--steps", flags.steps, MAX_CYCLES)
     policy = load_policy(flags.run)
     policy = policy.moved_to(policy.test_world)
-    seating = seating_of(policy, policy.world, player_of(flags.others), flags.seats)
+    seating = seating_of(policy, policy.world, others_of(flags.others), flags.seats)
     replay = Replay(policy, seating, flags.greedy, most_steps)
     if not (flags.gif or flags.frames):
         with open_screen(f"forage_ma: {flags.run}", flags.terminal) as screen:

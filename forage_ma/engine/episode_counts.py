@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forage_ma.engine.compiled import ONE, Unsigned, kernel, primitive
+from forage_ma.engine.compiled import Unsigned, kernel, primitive
 from forage_ma.engine.rules import slots
 from forage_ma.engine.state import Outcome, State, StepBuffers, is_meal
 
@@ -24,7 +24,7 @@ TOTALS = np.dtype(
 
 
 class EpisodeCounts(NamedTuple):
-    """In solo worlds only forager 0 counts."""
+    """Only the foragers in the worlds' `seats` count."""
 
     totals: np.ndarray  # (1,) TOTALS
     returns: np.ndarray  # (slots,) float64: in the running episode
@@ -78,17 +78,18 @@ def _count_episode(counts: EpisodeCounts, first: Unsigned, end: Unsigned) -> Non
 
 @kernel
 def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
-    totals, solo, moves, meals = counts.totals[0], s.rules[0].solo, 0, 0
+    totals, seats, moves, meals = counts.totals[0], s.rules[0].seats, 0, 0
     for n in range(len(out.outcomes)):
         played, ate = out.outcomes[n] != Outcome.NONE, is_meal(out.outcomes[n])
         counts.returns[n] += out.rewards[n]
         counts.food[n] += ate
         counts.moves[n] += played
         moves, meals = moves + played, meals + ate
-    if solo:
-        moves, meals = len(s.worlds), 0
-        for n in range(0, len(out.outcomes), s.rules[0].n_agents):
-            meals += is_meal(out.outcomes[n])
+    if seats < s.rules[0].n_agents:
+        moves, meals = 0, 0
+        for start in range(0, len(out.outcomes), s.rules[0].n_agents):
+            for outcome in out.outcomes[start : start + seats]:
+                moves, meals = moves + (outcome != Outcome.NONE), meals + is_meal(outcome)
     totals.steps += moves
     totals.food += meals
     for w in range(np.uint64(len(s.worlds))):
@@ -96,7 +97,7 @@ def count_step(s: State, out: StepBuffers, counts: EpisodeCounts) -> None:
             continue
         first, end = slots(s, w)
         if not counts.shortened[w]:
-            _count_episode(counts, first, first + ONE if solo else end)
+            _count_episode(counts, first, first + seats)
         counts.shortened[w] = False
         for n in range(first, end):
             counts.returns[n] = counts.food[n] = counts.moves[n] = 0

@@ -87,7 +87,7 @@ RULES = record(
     ("sees_id", np.bool_),
     ("plain_view", np.bool_),  # the 8 neighbours alone, on a flat map
     ("auto_reset", np.bool_),
-    ("solo", np.bool_),  # the episode ends with forager 0's
+    ("seats", np.uint32),  # The episode ends when the first so many foragers are gone.
 )
 
 WORLD = record(

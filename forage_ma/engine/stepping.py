@@ -145,10 +145,15 @@ def _step_block(s: State, out: StepBuffers, first: Unsigned, end: Unsigned) -> N
             _report_views(s, out, w)
         if rules.sees_last_action:
             _report_last_actions(s, out, first * rules.n_agents, end * rules.n_agents)
-    max_cycles, solo, n_agents = rules.max_cycles, rules.solo, rules.n_agents
+    max_cycles, seats, n_agents = rules.max_cycles, rules.seats, rules.n_agents
     for w in range(first, end):
         world = s.worlds[w]
-        over = world.time >= max_cycles or world.living == 0 or (solo and not s.alive[w * n_agents])
+        living = world.living > 0
+        if seats < n_agents:
+            living = False
+            for n in range(w * n_agents, w * n_agents + seats):
+                living |= s.alive[n]
+        over = world.time >= max_cycles or not living
         out.over[w] = over
         if over:
             _finish(s, out, w)

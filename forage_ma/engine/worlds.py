@@ -69,12 +69,12 @@ class _OneThread:
 class Worlds:
     """`n_worlds` worlds of one config. `Worlds(config)` makes the subclass of the config's game.
 
-    With `auto_reset` a finished world starts again within the step. With `solo` a world is
-    finished as soon as forager 0 is.
+    With `auto_reset` a finished world starts again within the step. With `seats` only the first
+    so many foragers count, and a world is finished as soon as they are.
 
     A game's `state` is a named tuple of arrays, for which it registers `step_worlds` and
     `restart_finished`. It has `alive` by slot; `rules`, with `n_agents`, `max_cycles`, `auto_reset`
-    and `solo`; and `worlds`, with each one's `time`, `rng` and `food`.
+    and `seats`; and `worlds`, with each one's `time`, `rng` and `food`.
     """
 
     changing: ClassVar[tuple[str, ...]]  # the arrays of the state that play changes
@@ -89,7 +89,7 @@ class Worlds:
         return super().__new__(_GAMES[type(config)][0])
 
     def __init__(
-        self, config: GameConfig, n_worlds: int = 1, auto_reset: bool = True, solo: bool = False
+        self, config: GameConfig, n_worlds: int = 1, auto_reset: bool = True, seats: int = 0
     ) -> None:
         self.config: Any = config
         self.n_worlds = checked_count("n_worlds", n_worlds, 2**31)
@@ -97,7 +97,7 @@ class Worlds:
         self.n_actions = len(config.moves)
         self.layout: Any = layout_of(config)
         self.state, self.buffers = s, out = self._build()
-        s.rules["auto_reset"], s.rules["solo"] = auto_reset, solo
+        s.rules["auto_reset"], s.rules["seats"] = auto_reset, seats or config.n_agents
         self.bundle = new_bundle(s, out)
         self.started, self.guard = False, _OneThread()
         # The flat arrays by (world, forager).
@@ -195,7 +195,7 @@ class Worlds:
 
     def __reduce__(self) -> tuple:
         rules = self.state.rules[0]
-        arguments = self.config, self.n_worlds, bool(rules["auto_reset"]), bool(rules["solo"])
+        arguments = self.config, self.n_worlds, bool(rules["auto_reset"]), int(rules["seats"])
         return Worlds, arguments, self.snapshot() if self.started else None
 
     def __setstate__(self, saved: Mapping[str, np.ndarray]) -> None:

@@ -19,6 +19,7 @@ RULES = record(
     ("penalty", np.float64),
     ("team_reward", np.float64),
     ("n_agents", np.uint32),
+    ("seats", np.uint32),  # Only the first so many foragers count.
     ("n_words", np.uint32),  # in a view
     ("n_inputs", np.uint32),  # numbers in an observation
     ("side", np.int32),
@@ -35,7 +36,6 @@ RULES = record(
     ("coop", np.bool_),
     ("normalize_reward", np.bool_),
     ("auto_reset", np.bool_),
-    ("solo", np.bool_),  # Only forager 0 learns.
 )
 
 WORLD = record(

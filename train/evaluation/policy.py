@@ -20,7 +20,17 @@ from forage_ma.maps import FOOD, OBSTACLE
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.reference.transitions import lone_views
 from forage_ma.seeds import PLAY, derived_seed, fresh_seed
-from train.runs.folder import CONFIG, EXTERNAL, OTHERS, POLICY, RunError, RunFolder
+from train.evaluation.partners import Partners, step_in
+from train.runs.folder import (
+    CONFIG,
+    EXTERNAL,
+    OTHERS,
+    POLICY,
+    RunError,
+    RunFolder,
+    roles_of,
+    runs_in,
+)
 from train.runs.learner import Algorithm
 from train.runs.memoryless import MemorylessActor
 from train.runs.registry import ALGORITHMS, GROUP, HOW_TO_ADD, identity_of
@@ -47,8 +57,9 @@ class RunPolicy:
         self.label = f"{self.algorithm} ({self.sharing})"
         self.world: GameConfig = settings.world
         self.test_world: GameConfig = settings.tested_in  # `world`, unless the run had another
-        # The co-players of a forager that was trained alone: a reference's name or a run's path.
-        self.others: str | None = settings.others
+        # The co-players that it was trained among, as its option `others` names them.
+        self.others: str | tuple[str, ...] | None = settings.others
+        self._seats = settings.seats
         self._actor = algorithm.actor(self.world, algorithm.options(**settings.learner), arrays)
         if not isinstance(self._actor, Actor):
             raise RunError(
@@ -56,7 +67,7 @@ class RunPolicy:
                 f"forage_ma.Actor has; {quoted(self._actor)} has not"
             )
         self._folder, self._layout = folder, layout_of(self.world)
-        self._n_policies = self.world.n_agents if self.sharing == "independent" else 1
+        self._n_policies = self._seats if self.sharing == "independent" else 1
         self.reseed(0)
 
     @property
@@ -80,6 +91,9 @@ class RunPolicy:
             )
         self._number(forager_name(first.shape[1] - 1))
         return self._actor.step(state, self._layout.as_own(observations), first, greedy)
+
+    def _step_in(self, worlds: np.ndarray, state: Any, seen: np.ndarray, *more: Any) -> Any:
+        return step_in(self._actor, worlds, state, self._layout.as_own(seen), *more)
 
     def last_probabilities(self, state: Any) -> np.ndarray | None:
         """Those behind the last `step`, if the actor tells them. See `forage_ma.Actor`."""
@@ -175,7 +189,7 @@ class RunPolicy:
 
     def moved_to(self, world: GameConfig) -> Self:
         """This policy for another world, if it can play there."""
-        self.check_fit(world, world.n_agents)
+        self.check_fit(world, min(self._seats, world.n_agents) if self.others else world.n_agents)
         moved = copy.copy(self)
         moved.world = moved.test_world = world
         moved._rng, moved._memories = copy.deepcopy(self._rng), {}
@@ -183,23 +197,30 @@ class RunPolicy:
 
     def check_fit(self, world: GameConfig, n_seats: int) -> None:
         """Raise `ConfigError` unless it can play the first `n_seats` foragers of `world`."""
-        check_fit(f"the policy {self.label} does not fit", self.world, self.sharing, world, n_seats)
+        opening = f"the policy {self.label} does not fit"
+        check_fit(opening, self.world, self.sharing, world, n_seats)
+        if self.sharing == "independent" and n_seats > self._seats:
+            raise ConfigError(f"{opening}: it has a policy for only {self._seats} of the seats")
 
     def co_players(self) -> Player | None:
         """`others`, ready to play."""
         return co_players_of(self.others, self._folder)
 
 
-def co_players_of(others: str | None, folder: RunFolder | None) -> Player | None:
-    """A run's co-players. Those of another run come from its own copy, once it has one."""
-    if others is None or others in ALL_REFERENCES:
-        return others
-    source = folder.source(OTHERS, others) if folder else Path(others)
-    if not source.is_dir():
-        raise ConfigError(
-            f"others must be {', '.join(ALL_REFERENCES)} or a run folder, not {source}"
-        )
-    return load_policy(source)
+def co_players_of(others: str | tuple[str, ...] | None, folder: RunFolder | None) -> Player | None:
+    """A run's co-players. Those of other runs come from its own copies, once it has them."""
+    players: list[Player] = []
+    for role, name in roles_of(others).items():
+        source = folder.source(role, name) if folder else Path(name)
+        if name in ALL_REFERENCES:
+            players.append(name)
+        elif source.is_dir():
+            players += map(load_policy, [source] if role == OTHERS else runs_in(source))
+        else:
+            raise ConfigError(
+                f"others must be {', '.join(ALL_REFERENCES)} or a run folder, not {source}"
+            )
+    return Partners(players) if len(players) > 1 else next(iter(players), None)
 
 
 def load_policy(

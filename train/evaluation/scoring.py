@@ -12,7 +12,7 @@ from forage_ma.options import Options
 from forage_ma.scenarios import ScenarioLike
 from train.evaluation.episodes import Progress, results
 from train.evaluation.optimum import optimum
-from train.evaluation.seating import player_of, players_of, seating_of, world_for
+from train.evaluation.seating import others_of, players_of, seating_of, world_for
 from train.runs.folder import SUMMARY, RunError, RunFolder, locked
 from train.runs.history import given_columns
 from train.runs.options import RunOptions
@@ -48,14 +48,15 @@ def score(
 
     `policy` and `others` are each an `Actor`, anything with `act`, a reference's name or a run
     folder. The policy takes the first `seats` seats, and only those are scored: by default all,
-    or one among `others`. A list of policies has a seat each. A scenario that has a test
-    world is scored there, with `options` over it.
+    or one among `others`. A list of policies has a seat each. If `others` is a list or a folder of
+    runs, each episode draws one of them. A scenario that has a test world is scored there, with
+    `options` over it.
 
     `seed` 0 gives the test worlds of every run; another gives other worlds, also held out.
     `progress` is called with the share of the test that is done.
     """
     run = RunOptions(eval_episodes=eval_episodes, seed=seed)
-    policy, others = players_of(policy), player_of(others)
+    policy, others = players_of(policy), others_of(others)
     everyone = [*policy, others] if isinstance(policy, list) else [policy, others]
     world = world_for(everyone, scenario, options)
     seating = seating_of(policy, world, others, seats)

@@ -12,7 +12,9 @@ from forage_ma.flags import Parser
 from forage_ma.game import GameConfig
 from forage_ma.reference.foragers import ALL_REFERENCES
 from forage_ma.scenarios import ScenarioLike, for_test, resolve, scenario_of, senses_for
+from train.evaluation.partners import Partners
 from train.evaluation.policy import RunPolicy, load_policy
+from train.runs.folder import RunFolder, runs_in
 from train.runs.options import reference_name
 
 
@@ -28,13 +30,15 @@ class Seating(NamedTuple):
 def add_seat_flags(parser: Parser) -> None:
     references = ", ".join(ALL_REFERENCES)
     parser.add_argument(
-        "--others", metavar="WHO", help=f"The co-players: a run folder, {references}."
+        "--others",
+        metavar="WHO",
+        help=f"The co-players: a run, a folder of runs to draw from, {references}.",
     )
     parser.add_argument(
         "--seats",
         type=lambda typed: int(typed) if typed.isdecimal() else typed.lower(),
         metavar="N",
-        help="How many foragers the run plays; all by default, or one among --others.",
+        help="How many foragers the run plays; by default as in training, or one among --others.",
     )
 
 
@@ -47,6 +51,18 @@ def player_of(named: Any) -> Player:
     if not Path(named).is_dir() and isinstance(named, str) and Path(named).name == named:
         raise unknown("reference forager or run folder", named, ALL_REFERENCES)
     return load_policy(named)
+
+
+def others_of(named: Any) -> Any:
+    """A `player_of`, or `Partners` from a list or a folder of runs."""
+    if not isinstance(named, list | tuple | str | os.PathLike):
+        return named
+    players = []
+    for each in named if isinstance(named, list | tuple) else [named]:
+        is_folder = isinstance(each, str | os.PathLike) and not reference_name(each)
+        runs = runs_in(RunFolder(each).path) if is_folder else []
+        players += map(player_of, runs if is_folder and runs[0].is_dir() else [each])
+    return players[0] if len(players) == 1 else Partners(players)
 
 
 def players_of(named: Any) -> Player | list[Player]:
@@ -82,6 +98,8 @@ def seating_of(
     n_agents = world.n_agents
     if others is None and isinstance(policy, RunPolicy) and seats not in ("all", n_agents):
         others = policy.co_players()
+        if others is not None and seats is None:
+            seats = policy._seats
     if isinstance(policy, list | tuple):
         if seats is not None:
             raise ConfigError("a list of policies has one for each seat: leave seats out")
@@ -97,6 +115,6 @@ def seating_of(
         )
     players: Any = (*ours, *[others] * (n_agents - len(ours)))
     for player, n_seats in {id(p): (p, n) for n, p in enumerate(players, 1)}.values():
-        if isinstance(player, RunPolicy):
+        if isinstance(player, RunPolicy | Partners):
             player.check_fit(world, n_seats)
     return Seating(players, len(ours))

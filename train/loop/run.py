@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from forage_ma.errors import ConfigError, quoted
 from train.evaluation.policy import RunPolicy, co_players_of, load_policy
 from train.evaluation.scoring import run_scores
+from train.evaluation.seating import seating_of
 from train.evaluation.validation import Validation
 from train.loop.signals import Interrupted, Signals
 from train.loop.threads import one_blas_thread
@@ -129,8 +130,8 @@ class Run:
         self.history, self._begun, self._idle = History(), folder, 0
         options = algorithm.options(**settings.learner)
         others = co_players_of(settings.others, folder)
-        if isinstance(others, RunPolicy) and settings.test_world:
-            others.check_fit(settings.test_world, settings.test_world.n_agents)
+        if others is not None and settings.test_world:
+            seating_of("random", settings.test_world, others, settings.seats)
         self.training = Training(settings, options, device, algorithm.keep_final_state, others)
         with one_blas_thread(), threadpool_limits(1, "openmp"):
             self.learner = algorithm.learner(self.training)

@@ -17,6 +17,7 @@ from train.runs.folder import (
     RunFolder,
     borrowed,
     new_folder,
+    roles_of,
 )
 from train.runs.layers import layered_settings
 from train.runs.learner import Algorithm
@@ -44,10 +45,16 @@ def _with_copies(table: Layer, folder: RunFolder, out: RunFolder | None = None) 
     A run that is begun in `out` with the originals' paths keeps those.
     """
     begun = borrowed(out.settings()) if out and out.has(META) else {}
+
+    def copy_of(role: str, source: Any) -> Any:
+        kept = reference_name(source) or str(source) == begun.get(role)
+        return source if kept else str(folder.source(role, source))
+
     for role, holder in (INIT, table), (OTHERS, table.get("learner", {})):
-        source = holder.get(role)
-        if isinstance(source, str | Path) and str(source) != begun.get(role):
-            holder[role] = source if reference_name(source) else str(folder.source(role, source))
+        if isinstance(source := holder.get(role), str | Path):
+            holder[role] = copy_of(role, source)
+        elif isinstance(source, list):
+            holder[role] = [copy_of(*each) for each in roles_of(source).items()]
     return table
 
 

@@ -14,7 +14,7 @@ import re
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatch
 from importlib import metadata
@@ -41,6 +41,7 @@ EVALUATIONS, POLICIES = "evaluations.csv", "policies"  # from the tests during t
 EXTERNAL = "external"  # what `save_run` writes as its algorithm
 INIT, OTHERS = "init", "others"  # folders with a copy of another run's policy
 _NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP
+_FIRST_COPY = "000000"  # of a folder of runs
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
 _OWN_NAMES = (
     *(CONFIG, META, METRICS, SUMMARY, EVALUATIONS, POLICIES, INIT, OTHERS),
@@ -79,9 +80,35 @@ class _Summary(_Tests):
     training_world: _Tests | None = None
 
 
+def run_folders(top: Path) -> Iterator[Path]:
+    """Links are followed, but never to a folder that was met before or that holds `top`."""
+    met = {*top.resolve().parents}
+    for folder, below, files in os.walk(top, followlinks=True):
+        if (real := Path(folder).resolve()) in met:
+            below.clear()
+            continue
+        met.add(real)
+        if META in files or {CONFIG, SUMMARY} <= {*files}:
+            below[:] = {*below} - {INIT, OTHERS}  # Those are copies of other runs' policies.
+            yield Path(folder)
+        below.sort(key=lambda name: (Path(folder, name).is_symlink(), name))
+
+
+def runs_in(top: Path) -> list[Path]:
+    """The runs under a folder, or else that folder, which then says what it lacks as a run."""
+    return [top] if (top / META).exists() else list(run_folders(top)) or [top]
+
+
+def roles_of(others: str | Sequence[str] | None) -> dict[str, str]:
+    """The co-players' names, by the folder in which a run would keep its copy of each."""
+    if isinstance(others, str):
+        return {OTHERS: others}
+    return {f"{OTHERS}/{n}": name for n, name in enumerate(others or ())}
+
+
 def borrowed(settings: Settings) -> dict[str, str]:
     """The paths of the other runs that a run uses, by their role."""
-    named = {INIT: settings.init, OTHERS: settings.others}
+    named = {INIT: settings.init} | roles_of(settings.others)
     return {role: name for role, name in named.items() if name and not reference_name(name)}
 
 
@@ -205,17 +232,22 @@ class RunFolder:
 
     def source(self, role: str, source: str | Path) -> Path:
         """Where the run that this one uses as `INIT` or `OTHERS` is: here, once it is copied."""
-        return self.path / role if self.has(f"{role}/{POLICY}") else Path(source)
+        copied = self.has(f"{role}/{POLICY}") or self.has(f"{role}/{_FIRST_COPY}/{POLICY}")
+        return self.path / role if copied else Path(source)
 
     def borrow(self, settings: Settings) -> None:
         """Copy what this run uses of others, so that it resumes and plays without them."""
         for role, source in borrowed(settings).items():
-            if not self.has(f"{role}/{POLICY}"):
-                (self.path / role).mkdir(exist_ok=True)
+            if self.source(role, source) == self.path / role:
+                continue
+            # The first run's policy is written last, and so shows that the copy is whole.
+            for n, run in reversed(list(enumerate(runs_in(Path(source))))):
+                copy = role if run == Path(source) else f"{role}/{n:06}"
+                (self.path / copy).mkdir(parents=True, exist_ok=True)
                 for name in CONFIG, META, POLICY:
-                    with RunFolder(source).reading(name) as path:
+                    with RunFolder(run).reading(name) as path:
                         content = path.read_bytes()
-                    with self.writing(f"{role}/{name}") as file:
+                    with self.writing(f"{copy}/{name}") as file:
                         file.write(content)
 
     @contextmanager

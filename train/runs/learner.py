@@ -61,7 +61,8 @@ class Training:
         self.seed = derived_seed(settings.seed, LEARNER)
         self.rng, self._compiled_rng = np.random.default_rng(self.seed), new_rngs(self.seed, 1)
         n_worlds = settings.learner.get("n_worlds", 1)
-        self._worlds = worlds = Worlds(settings.world, n_worlds, solo=others is not None)
+        self._seats = seats = settings.seats  # The first so many foragers learn.
+        self._worlds = worlds = Worlds(settings.world, n_worlds, seats=seats)
         keep_final_state |= bool(settings.learner.get("central_critic"))
         self.batch = Batch(worlds, count_episodes=True, keep_final_state=keep_final_state)
         self.batch.reset(derived_seed(settings.seed, TRAINING))
@@ -70,8 +71,15 @@ class Training:
             # Shorter first episodes keep the worlds spread over an episode's time.
             clocks = np.arange(n_worlds) * settings.world.max_cycles // n_worlds
             worlds.state.worlds["time"], self._counts.shortened[:] = clocks, clocks > 0
-        self._co_players = Lineup(worlds, [None, *[others] * (worlds.shape[1] - 1)])
+        self._co_players = Lineup(worlds, [None] * seats + [others] * (worlds.shape[1] - seats))
         self._co_players.begin(int(self._compiled_rng["rng"][0]))
+
+    def _among_others(self, actions: np.ndarray) -> np.ndarray:
+        """The actions of the foragers that learn, and then those of their co-players."""
+        if not self._co_players.actors:
+            return actions
+        self._co_players.choose()
+        return np.hstack([actions, self._worlds.actions[:, self._seats :]])
 
     def _counters(self) -> dict[str, np.ndarray]:
         return self._counts._asdict() | {"dice": self._compiled_rng}

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,8 +41,14 @@ class MemorylessActor(ABC):
         first: np.ndarray,
         greedy: bool = False,
     ) -> tuple[np.ndarray, np.random.Generator]:
+        return self._step_in(slice(None), state, observations, first, greedy)
+
+    def _step_in(
+        self, worlds: Any, state: Any, observations: np.ndarray, first: np.ndarray, greedy: bool
+    ) -> tuple[np.ndarray, np.random.Generator]:
         actions, seats = np.zeros(observations.shape[:2], np.int64), self._seats
-        alive = seats.alive if seats else np.ones(actions.shape, np.bool_)
+        alive = np.zeros(actions.shape, np.bool_)
+        alive[worlds] = seats.alive[worlds] if seats else True
         columns = alive.nonzero()[1]
         if len(columns):
             foragers = seats.foragers[columns] if seats else columns

@@ -79,8 +79,17 @@ class Settings:
         return str(self.learner.get("sharing", "shared"))
 
     @property
-    def others(self) -> str | None:
-        return str(self.learner.get("others", "random")) if self.sharing == "single" else None
+    def others(self) -> str | tuple[str, ...] | None:
+        """The co-players: one for `ppo`, or those that `PPOLearner` draws from."""
+        if self.sharing == "single":
+            return str(self.learner.get("others", "random"))
+        others = self.learner.get("others")
+        return tuple(others) if others and isinstance(others, list | tuple) else None
+
+    @property
+    def seats(self) -> int:
+        """How many foragers learn."""
+        return self.learner.get("seats", 1) if self.others else self.world.n_agents
 
     def table(self) -> dict[str, Any]:
         """The settings as a config file holds them."""

@@ -11,7 +11,7 @@ from forage_ma.errors import ForageError, MapWarning
 from train.loop.run import Callback, Run
 from train.loop.signals import Interrupted, Signals
 from train.report.progress.callbacks import PictureCallback, TensorBoardCallback
-from train.runs.folder import META, RunFolder, borrowed
+from train.runs.folder import META, RunFolder, borrowed, runs_in
 from train.runs.plug_ins import packed
 from train.runs.registry import ALGORITHMS, BUILT_IN, identity_of
 from train.sweeps.plan import Job
@@ -27,6 +27,7 @@ class PlugIn(NamedTuple):
 def plug_ins_of(jobs: list[Job], elsewhere: bool) -> dict[str, PlugIn]:
     """Those that the jobs train or play with. `elsewhere` says that other processes need them."""
     sources = {RunFolder(path).path for job in jobs for path in borrowed(job.settings).values()}
+    sources = {run for path in sources for run in runs_in(path)}
     names = {job.algorithm for job in jobs}
     names |= {RunFolder(path).algorithm() for path in sources if (path / META).exists()}
     algorithms = [ALGORITHMS[name] for name in sorted(names - {*BUILT_IN}) if name in ALGORITHMS]

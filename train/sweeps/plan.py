@@ -130,7 +130,9 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
     )
     if total > MAX_RUNS:
         raise ConfigError(f"that is {quoted(total)} runs, more than the limit of {MAX_RUNS:,}")
-    top = {name: config[name] for name in (*_BUDGETS, *TEST_SETTINGS) if config.get(name) is not None}
+    top = {
+        name: config[name] for name in (*_BUDGETS, *TEST_SETTINGS) if config.get(name) is not None
+    }
     for name, value in top.items():
         if isinstance(value, list):
             raise ConfigError(f"{name} is the same for every run, so it cannot be a list")

@@ -24,7 +24,9 @@ class _Networks:
         self._spaces, self._options, self._arrays = spaces, options, arrays
         parts = [arrays]
         if getattr(options, "sharing", None) == "independent":
-            parts = [part_of(arrays, forager_name(n)) for n in range(spaces.n_agents)]
+            parts = [
+                part_of(arrays, forager_name(n)) for n in range(options.n_learners(spaces.n_agents))
+            ]
         self._networks: list[Forward] = [load(spaces, options, part) for part in parts]
         self._probabilities = options.probabilities(arrays)
 
@@ -85,6 +87,14 @@ class RecurrentActor(_Networks):
         probs = self._probabilities(table[: self._spaces.n_actions].T, greedy)
         actions = sample(state.rng, probs.T, outputs.columns[0])
         return actions, Memory(hidden, actions + 1, state.rng, probs[outputs.columns[0]])
+
+    def _step_in(
+        self, worlds: Any, state: Memory, observations: np.ndarray, first: np.ndarray, greedy: bool
+    ) -> tuple[np.ndarray, Memory]:
+        before = Memory(state.hidden[worlds], state.last_actions[worlds], state.rng)
+        _, after = self.step(before, observations[worlds], first[worlds], greedy)
+        state.hidden[worlds], state.last_actions[worlds] = after.hidden, after.last_actions
+        return np.maximum(state.last_actions - 1, 0), state
 
     def last_probabilities(self, state: Memory) -> np.ndarray | None:
         return state.probs

@@ -63,7 +63,8 @@ class NetworkLearner(Learner, metaclass=SeededInit):
         self.device, self.spaces = torch_device(training.device), Spaces(self.world)
         self._stock = not self._overrides(*_NETWORK_METHODS)
         self._fused = self._stock and self.device.type == "cpu"
-        self._last_actions = np.zeros(self.batch.alive.shape, np.int64)
+        self._seats = training._seats  # Co-players take the rest, and are in no rollout.
+        self._last_actions = np.zeros((self.batch.n_worlds, self._seats), np.int64)
         self._hidden = np.zeros((*self._last_actions.shape, self.options.gru_size), np.float32)
 
     @classmethod
@@ -99,17 +100,21 @@ class NetworkLearner(Learner, metaclass=SeededInit):
 
     def _observe(self, states: np.ndarray | None = None) -> Inputs:
         """What the networks see now, as a sequence of one step."""
-        seen = self.spaces.compact(self.batch.observations), self._last_actions, self.batch.first
+        batch, own = self.batch, np.s_[:, : self._seats]
+        observations, first = self.spaces.compact(batch.observations[own]), batch.first[own].copy()
+        seen = observations, self._last_actions, first
         return Inputs(*(x[None] for x in seen), self._hidden, states)  # type: ignore[call-arg]
 
     def _step(self, seen: Inputs, actions: np.ndarray, hidden: np.ndarray) -> Rollout:
         """Play the actions, and remember them and the networks' hidden state."""
-        alive, step = self.batch.alive, self.batch.step(actions)
+        own = np.s_[:, : self._seats]
+        alive, step = self.batch.alive[own], self.batch.step(self.training._among_others(actions))
         if self.options.recurrent:
-            self._last_actions, self._hidden = (actions + 1) * ~self.batch.first, hidden
-        following = self.spaces.compact(step.final_observations)
-        ends = step.terminated.copy(), step.truncated.copy()  # The batch reuses its arrays.
-        arrays = seen.observations[0], actions, step.rewards.copy(), following, seen.first[0]
+            self._last_actions, self._hidden = (actions + 1) * ~self.batch.first[own], hidden
+        following = self.spaces.compact(step.final_observations[own])
+        # The batch reuses its arrays.
+        rewards, *ends = (x[own].copy() for x in (step.rewards, step.terminated, step.truncated))
+        arrays = seen.observations[0], actions, rewards, following, seen.first[0]
         return Rollout(*(array[None] for array in (*arrays, alive, *ends)))
 
     def _scaled_rewards(self, rollout: Rollout) -> np.ndarray:
@@ -128,8 +133,9 @@ class NetworkLearner(Learner, metaclass=SeededInit):
         return fused
 
     def _new_optimizer(self, module: nn.Module) -> torch_state.Adam:
-        kind = Muon if self.options.optimizer == "muon" else torch_state.Adam
-        return kind(module.parameters())
+        if self.options.optimizer == "muon":
+            return Muon(module.parameters(), self.options.weight_decay)
+        return torch_state.Adam(module.parameters())
 
     def _memory_for(
         self, n_kept: int, n_at_once: int, n_networks: int, state_size: int, advice: str

@@ -5,6 +5,7 @@ food's row and the forager's own. Muon needs several times fewer steps for it.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -30,6 +31,10 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 class Muon(Adam):
     """A step changes a matrix's entries by about the learning rate, as Adam's largest steps do."""
 
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
+        super().__init__(parameters)
+        self._weight_decay = weight_decay
+
     @torch.no_grad()
     def _follow(self, rows: list, lr: Any, grad_scale: Tensor | None) -> None:
         rest = []
@@ -41,6 +46,7 @@ class Muon(Adam):
             gradient = gradient if grad_scale is None else gradient / grad_scale
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             direction = orthogonalised(gradient.lerp(momentum, _MOMENTUM))  # Nesterov's
+            parameter.mul_(1 - lr * self._weight_decay)
             parameter.sub_(direction, alpha=lr * math.sqrt(max(parameter.shape)))
         if rest:
             super()._follow(rest, lr, grad_scale)

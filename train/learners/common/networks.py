@@ -84,7 +84,9 @@ class Network(nn.Module):
             width = (*options.net_arch, 1)[0]
             self.state_weight = nn.Parameter(torch.zeros(width, spaces.state_size))
             if options.critic_id and options.sharing == "shared":
-                self.id_weight = nn.Parameter(torch.zeros(spaces.n_agents, width))
+                self.id_weight = nn.Parameter(
+                    torch.zeros(options.n_learners(spaces.n_agents), width)
+                )
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, ...]:
         """The output of each head by (step, world, forager, output), then the last hidden state."""

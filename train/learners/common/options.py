@@ -105,11 +105,15 @@ class TorchOptions(BatchOptions):
 class NetworkOptions(TorchOptions):
     """The options that `PPOLearner` and `DQNLearner` both have."""
 
-    read_if: ClassVar[dict] = {"hidden_size": ("recurrent", True)}
+    read_if: ClassVar[dict] = {
+        "hidden_size": ("recurrent", True),
+        "weight_decay": ("optimizer", "muon"),
+    }
 
     optimizer: Literal["adam", "muon"] = Field(
         "adam", description="Adam, or Muon for the hidden layers' matrices and Adam for the rest."
     )
+    weight_decay: float = Field(0.0, ge=0, le=1_000, description="Muon's, as in AdamW.")
     recurrent: Recurrent = False
     hidden_size: Width = Field(64, description="The width of the GRU.")
 

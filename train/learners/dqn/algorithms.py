@@ -28,17 +28,13 @@ Interval = Annotated[
 class DQNOptions(shared.NetworkOptions, shared.ExplorationOptions):
     mixer: ClassVar[str | None] = None
     critic_reads_state: ClassVar[bool] = False
-    read_if: ClassVar[dict] = {
-        **shared.NetworkOptions.read_if,
-        **shared.ExplorationOptions.read_if,
-        "evaluation_epsilon": ("exploration", "epsilon"),
-    }
+    read_if: ClassVar[dict] = {**shared.NetworkOptions.read_if, **shared.ExplorationOptions.read_if}
 
     gamma: shared.Gamma = 0.9
     td_lambda: shared.Lambda = 0.0
     exploration_fraction: Fraction = 0.2
     evaluation_epsilon: float | None = shared.share(
-        "The share of random moves in tests; by default, as in training at that point.", None
+        "Play tests epsilon-greedily with this; by default they explore as training does.", None
     )
     learning_rate: shared.LearningRate = 0.002
     learning_rate_end: shared.End = 0.0
@@ -65,7 +61,7 @@ class DQNOptions(shared.NetworkOptions, shared.ExplorationOptions):
 
     def probabilities(self, arrays: StateDict) -> Callable:
         """By default, a stored policy explores as it did at the end of its training."""
-        if self.exploration == "epsilon" and self.evaluation_epsilon is not None:
+        if self.evaluation_epsilon is not None:
             return partial(exploring, "epsilon", self.evaluation_epsilon)
         return partial(exploring, self.exploration, float(arrays[self.explores_by]))
 

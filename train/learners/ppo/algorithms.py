@@ -1,24 +1,31 @@
 """The options of `ippo`, `recurrent_ppo` and `mappo`, which differ only in their defaults."""
 
+import os
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from forage_ma.errors import ConfigError
+from forage_ma.game import GameConfig
+from forage_ma.options import NONE
 from train.learners.common import options as shared
 from train.learners.common.actors import network_actor
 from train.learners.common.distributions import exploring
 from train.learners.common.importing import torch_learner
 from train.learners.common.spaces import Spaces
 from train.runs.learner import Algorithm
+from train.runs.options import reference_name, run_path
 from train.runs.state_dicts import StateDict
 
 CentralCritic = Annotated[bool, Field(description="The critic also sees the world's state.")]
 
 
 class PPOOptions(shared.NetworkOptions):
+    verbatim = ("others",)
     read_if: ClassVar = {
+        "seats": ("others names some co-players", lambda options: options.others),
         **shared.NetworkOptions.read_if,
         "critic_id": (
             'central_critic is true and sharing is "shared"',
@@ -29,6 +36,13 @@ class PPOOptions(shared.NetworkOptions):
     sharing: Literal["shared", "independent"] = Field(
         "shared", description="One network for all foragers, or one each."
     )
+    others: tuple[Annotated[str, Field(min_length=1)], ...] | None = Field(
+        None,
+        max_length=1_000,
+        description="Co-players that do not learn. Each episode draws one for the other seats.",
+        examples=["a list of references, such as 'hunter', of runs and of folders of runs"],
+    )
+    seats: int | None = Field(None, ge=1, description="How many foragers learn among others; 1.")
     net_arch: shared.NetArch = (64,)
     central_critic: CentralCritic = False
     critic_id: bool = Field(False, description="Tell a central critic whose value it gives.")
@@ -47,6 +61,28 @@ class PPOOptions(shared.NetworkOptions):
     )
     vf_coef: shared.VfCoef = 0.5
     max_grad_norm: shared.MaxGradNorm = 0.5
+
+    @field_validator("others", mode="before")
+    @classmethod
+    def _references_or_paths(cls, others: Any) -> Any:
+        names = [others] if isinstance(others, str | os.PathLike) else others
+        if not isinstance(names, list | tuple):
+            return others
+        return [reference_name(name) or run_path(name) for name in names if name != NONE] or None
+
+    def default_worlds(self, n_agents: int, episodes: int | None) -> int:
+        return super().default_worlds(self.n_learners(n_agents), episodes)
+
+    def n_learners(self, n_agents: int) -> int:
+        return (self.seats or 1) if self.others else n_agents
+
+    def resolved(self, world: GameConfig, episodes: int | None) -> Self:
+        if self.others and self.n_learners(world.n_agents) >= world.n_agents:
+            raise ConfigError(
+                f"others have no seat: the world has {world.n_agents} foragers, and seats is "
+                f"{self.seats or 1}"
+            )
+        return super().resolved(world, episodes).filled(seats=1 if self.others else None)
 
     @property
     def critic_reads_state(self) -> bool:

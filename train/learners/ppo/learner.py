@@ -65,7 +65,7 @@ class PPOLearner(NetworkLearner):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        options, n_agents = self.options, self.batch.n_agents
+        options, n_agents = self.options, self._seats
         seats = {"": slice(None)}
         if options.sharing == "independent":
             seats = {f"{forager_name(n)}.": slice(n, n + 1) for n in range(n_agents)}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from forage_ma.engine_api import (
-    ONE,
     EpisodeCounts,
     State,
     StepBuffers,
@@ -57,8 +56,8 @@ def empty_samples(size: int) -> Samples:
 def _find_rows(
     s: State, out: StepBuffers, index: Index, independent: bool, w: Unsigned, rows: np.ndarray
 ) -> None:
-    first, end = slots(s, w)
-    for n in range(first, first + ONE if s.rules[0].solo else end):
+    first, _ = slots(s, w)
+    for n in range(first, first + s.rules[0].seats):
         if s.alive[n]:
             rows[n] = row_of(index, (n - first) * np.uint64(independent), out.views, n)
 

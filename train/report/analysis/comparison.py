@@ -20,6 +20,7 @@ from train.report.analysis.naming import (
 from train.report.analysis.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.analysis.records import Record
 from train.report.analysis.titles import titles
+from train.runs.folder import roles_of
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings, completed
@@ -125,14 +126,15 @@ def _by_code(runs: list[Record]) -> list[Record]:
 
 def _without_paths(runs: list[Record]) -> list[Record]:
     """A frozen run that others trained among goes by its folder's name."""
-    paths = {str(run.settings.learner.get("others")) for run in runs}
+    paths = {path for run in runs for path in roles_of(run.settings.others).values()}
     names = told_apart({path: Path(path).name for path in paths if Path(path).is_absolute()})
 
     def named(run: Record) -> Record:
-        learner = run.settings.learner
-        if name := names.get(str(learner.get("others"))):
-            return replace(run, settings=replace(run.settings, learner=learner | {"others": name}))
-        return run
+        if not (others := run.settings.others):
+            return run
+        short = [names.get(path, path) for path in roles_of(others).values()]
+        changed = {"others": short[0] if isinstance(others, str) else short}
+        return replace(run, settings=replace(run.settings, learner=run.settings.learner | changed))
 
     return list(map(named, runs))
 

@@ -1,9 +1,8 @@
 """Finished runs, as a comparison reads them."""
 
 import math
-import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,15 @@ from forage_ma.scenarios import resolve
 from train.evaluation.episodes import PLAYS
 from train.report.analysis.naming import counted
 from train.runs.folder import (
-    CONFIG,
     EVALUATIONS,
     INIT,
     META,
     METRICS,
-    OTHERS,
     SUMMARY,
     RunError,
     RunFolder,
+    roles_of,
+    run_folders,
 )
 from train.runs.scores import best_reference
 from train.runs.settings import Settings
@@ -101,9 +100,11 @@ class Record:
 
     @property
     def others(self) -> str | None:
-        """The co-players, if the run trained and tested one forager among them."""
-        among = self.sharing == "single" and self.settings.world.n_agents > 1
-        return str(self.settings.learner.get("others")) if among else None
+        """Who played among whom, if the run trained and tested only some of the foragers."""
+        names, seats = roles_of(self.settings.others).values(), self.settings.seats
+        if not names or self.settings.world.n_agents == 1:
+            return None
+        return f"{'one forager' if seats == 1 else f'{seats} foragers'} among {' or '.join(names)}"
 
 
 def _budget(settings: Settings, kind: str = "") -> str:
@@ -118,27 +119,13 @@ def find_runs(given: Sequence[Path]) -> dict[Path, str]:
         if not top.is_dir():
             advice = ": give a config file after --config" if top.suffix == ".toml" else ""
             raise RunError(f"there is no run folder at {top}{advice}")
-        paths = list(_run_folders(top))
+        paths = list(run_folders(top))
         if not paths:
             raise RunError(f"{top} is not a run folder, and holds none: there is no {META} in it")
         for path in paths:
             name = Path(top.resolve().name, path.relative_to(top)).as_posix()
             found.setdefault(path.resolve(), (path, _printable(name)))
     return dict(found.values())
-
-
-def _run_folders(top: Path) -> Iterator[Path]:
-    """Links are followed, but never to a folder that was met before or that holds `top`."""
-    met = {*top.resolve().parents}
-    for folder, below, files in os.walk(top, followlinks=True):
-        if (real := Path(folder).resolve()) in met:
-            below.clear()
-            continue
-        met.add(real)
-        if META in files or {CONFIG, SUMMARY} <= {*files}:
-            below[:] = {*below} - {INIT, OTHERS}  # Those are copies of other runs' policies.
-            yield Path(folder)
-        below.sort(key=lambda name: (Path(folder, name).is_symlink(), name))
 
 
 def read_runs(folders: Mapping[Path, str]) -> tuple[list[Record], list[str]]:

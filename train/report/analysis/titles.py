@@ -42,7 +42,7 @@ def titles(runs: Sequence[Record], maps: MapNames) -> Iterator[Title]:
 
 
 def _text(run: Record, world: list[str], test: list[str]) -> str:
-    among = [f"one forager among {run.others}"] * bool(run.others)
+    among = [run.others] if run.others else []
     tested = [f"tested with {', '.join(test)}"] * bool(test)
     return ", ".join([run.settings.scenario, *world, *among, *tested])
 
