@@ -6,7 +6,7 @@ VENV := .venv
 HEAVY := .venv-heavy
 RUN := $(VENV)/bin/python -m
 
-.PHONY: help train test lint test-bounds test-heavy bench baselines tuning
+.PHONY: help train test lint test-bounds test-heavy bench baselines lbf tuning
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
@@ -39,6 +39,12 @@ baselines: $(VENV)/.has-train ## train and compare all the published runs
 	done
 	$(RUN) train.actor_critic --resume --out results/runs/hunt-then-risky --scenario hunt-risky \
 		--seed 1000 --init results/hunt/runs/hunt/actor_critic-shared/seed-1000
+
+lbf: $(VENV)/.has-train ## repeat the published results on level-based foraging
+	for name in best best-partial values-partial values ppo; do \
+		$(RUN) train.compare --config configs/lbf/$$name.toml --out results/lbf-$$name $(ARGS) || exit; \
+	done
+	$(VENV)/bin/python docs/make_lbf.py
 
 tuning: $(VENV)/.has-train ## repeat the trials that chose the tuned options
 	for config in configs/tuning/*.toml; do \

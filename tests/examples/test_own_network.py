@@ -26,9 +26,9 @@ def test_it_resumes_and_is_scored(tmp_path):
 @pytest.mark.parametrize("form", ["script", "cell"])
 def test_it_is_compared_with_its_parent_in_two_jobs(form, tmp_path):
     code = (ROOT / "examples/own_network.py").read_text()
-    code = code.replace('"steps": 1_000_000', f'"steps": 200_000, "out": {str(tmp_path / "out")!r}')
+    code = code.replace('"seeds": 3', f'"seeds": 2, "out": {str(tmp_path / "out")!r}')
     (tmp_path / "script.py").write_text(code)
     output(*[tmp_path / "script.py"] if form == "script" else ["-c", code])
     rows = train.load_results(tmp_path / "out")
-    assert sorted(row["algorithm"] for row in rows) == ["cnn_ppo"] * 3 + ["ippo"] * 3
+    assert sorted(row["algorithm"] for row in rows) == ["cnn_ppo"] * 2 + ["ippo"] * 2
     assert all(row["food"] > 1.5 * row["random_food"] for row in rows)

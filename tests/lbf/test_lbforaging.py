@@ -15,6 +15,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import forage_ma
+import train
 from forage_ma import Outcome
 from tests.lbf.boards import EAST, LOAD, NORTH, SOUTH, WEST, set_board, step
 
@@ -51,6 +52,23 @@ def theirs(name, options):
         assert gymnasium.spec(name).kwargs == spec.kwargs | sizes | {"max_episode_steps": 50}
     make = gymnasium.envs.registration.load_env_creator(spec.entry_point)
     return lambda: make(**spec.kwargs | sizes | options)
+
+
+@pytest.mark.heavy
+def test_a_policy_that_was_trained_here_scores_the_same_in_lbforaging(tmp_path):
+    name, returns = "Foraging-10x10-3p-3f-v3", []
+    env, world = theirs(name, {})(), {"team_reward": True}
+    run = train.fit("ippo", name, world=world, eval_episodes=1000, pictures=False, out=tmp_path)
+    for seed in range(500):
+        (observations, _), over, total = env.reset(seed=seed), False, 0
+        while not over:
+            actions = run.policy.act({f"forager_{n}": o for n, o in enumerate(observations)})
+            observations, rewards, over, _, _ = env.step(list(actions.values()))
+            total += sum(rewards)
+        returns.append(total)
+    assert np.mean(returns) > 0.7
+    ours = run.summary["evaluation"]["sampled"]["score"]
+    assert np.mean(returns) == pytest.approx(ours, abs=0.04)
 
 
 def board_of(env):

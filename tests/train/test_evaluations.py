@@ -1,5 +1,7 @@
 """Tests during training."""
 
+import csv
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,9 @@ import train
 from forage_ma import ConfigError, ForageError
 from tests.train.trained import assert_same_result, command
 from train.evaluation import episodes
+from train.report.analysis.comparison import Comparison
+from train.report.analysis.exports import seeds_csv
+from train.report.analysis.records import record_of
 from train.runs.folder import CHECKPOINT, POLICY, RunFolder
 from train.runs.registry import BUILT_IN
 
@@ -106,6 +111,11 @@ def test_a_run_says_when_it_has_fewer_points_than_asked_or_no_kept_policy(tmp_pa
         fit(tmp_path, steps=1, eval_points=5)
     with pytest.raises(ForageError, match="kept no policy by step 5"):
         train.load_policy(tmp_path, steps=5)
+
+
+def test_seeds_csv_has_their_peak(run):
+    (row,) = csv.DictReader(seeds_csv(Comparison([record_of(RunFolder(run), "run")])).splitlines())
+    assert float(row["peak_score"]) == pytest.approx(run.evaluations["score"].max())
 
 
 def test_a_comparison_gives_them_to_every_run(run, tmp_path, monkeypatch):

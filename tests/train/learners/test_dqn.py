@@ -67,15 +67,20 @@ def plain_loss(name, learner, history):
                     future = (1 - td_lambda) * future + td_lambda * later
                 target += gamma * future
             chosen = [q(online, before[w, n])[actions[w, n]] if alive[w, n] else zero for n in team]
-            errors.append(target - value(online, chosen, state[w]))
+            best = [q(online, before[w, n]).max() if alive[w, n] else zero for n in team]
+            regret = (value(online, best, state[w]) - value(online, chosen, state[w])).item()
+            lowered = target - learner.options.advantage_learning * regret
+            errors.append(lowered - value(online, chosen, state[w]))
             later = target
     return torch.stack(errors).square().mean()
 
 
+@pytest.mark.parametrize("share", [0, 0.7])
 @pytest.mark.parametrize("name", NAMES)
-def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_outs(name):
+def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_outs(name, share):
     options = SMALL | {"td_lambda": 0.6, "target_update_interval": 1_000, "learning_rate": 0.05}
     options["epsilon_end"] = 1  # Random play meets every kind of ending.
+    options["advantage_learning"] = share
     world = HARSH | {"one_hot": True}
     learner = trained(name, "famine", world, options, steps=200).learner
     batch, history, step = learner.batch, [], learner.batch.step
@@ -97,6 +102,18 @@ def test_the_loss_and_its_gradients_are_the_plain_ones_through_deaths_and_time_o
     assert fast.item() == pytest.approx(plain.item(), rel=1e-3)
     gradients = (torch.autograd.grad(loss, learner._optimizer.parameters) for loss in (fast, plain))
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=2e-4)  # States are kept in float16.
+
+
+@pytest.mark.parametrize("exploration", ["epsilon", "softmax"])
+def test_evaluation_epsilon_changes_the_tests_and_not_the_training(exploration):
+    options = SMALL | {"exploration": exploration}
+    plain, other = (
+        trained("dqn", "famine", HARSH, options | more, steps=100)
+        for more in ({}, {"evaluation_epsilon": 0.45})
+    )
+    np.testing.assert_equal(plain.learner.policy_arrays(), other.learner.policy_arrays())
+    probs = other.policy().on_map()[0][1, 1]
+    np.testing.assert_allclose(sorted(probs), [0.05] * 8 + [0.6])
 
 
 def test_the_teams_value_never_falls_when_a_foragers_rises():
@@ -257,7 +274,7 @@ def test_a_replayed_memory_gives_the_values_that_it_gave_in_play(name):
     del whole["n_added"]
     for start in range(35):
         replayed = {key: array[start : start + 5] for key, array in whole.items()}
-        table, _, columns = learner._online(learner._inputs(replayed))
+        table, _, columns = learner._online(learner._inputs(replayed)[0])
         unbroken = replayed["alive"][0]
         for t in range(5):
             np.testing.assert_allclose(

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from tests.train.trained import trained
+from train.learners.common.muon import Muon, orthogonalised
 from train.learners.common.torch_state import Adam, load_arrays, seeded, to_arrays
 
 
@@ -39,6 +40,32 @@ def test_adam_resumed_at_every_step_equals_torchs_with_clipping():
         optimizer.zero_grad()
         adam.zero_grad()
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muons_direction_keeps_the_singular_vectors_and_evens_out_the_values(shape):
+    with seeded(0):
+        u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    values = u.T @ orthogonalised(u * torch.logspace(-1, 1, 16) @ v) @ v.T
+    torch.testing.assert_close(values, values.diag().diag(), atol=1e-3, rtol=0)
+    assert values.diag().min() > 0.6 and values.diag().max() < 1.25
+
+
+def test_muon_moves_hidden_matrices_by_its_rate_and_leaves_the_rest_to_adam():
+    def steps(optimizer):
+        with seeded(0):
+            network, x = nn.Sequential(nn.Linear(20, 32), nn.Linear(32, 2)), torch.randn(200, 20)
+        before = to_arrays(network.state_dict())
+        (network(x).square().sum() + network[0](x).sin().sum()).backward()
+        optimizer(network.parameters()).step(0.01, max_grad_norm=0.5)
+        return before, {n: a - before[n] for n, a in to_arrays(network.state_dict()).items()}
+
+    (before, adam), (_, muon) = steps(Adam), steps(lambda parameters: Muon(parameters, 0))
+    _, decayed = steps(lambda parameters: Muon(parameters, 2))
+    assert muon["0.weight"].std() == pytest.approx(0.01, rel=0.3)
+    shrinkage = decayed["0.weight"] - muon.pop("0.weight")
+    np.testing.assert_allclose(shrinkage, -0.02 * before["0.weight"], atol=1e-6)
+    np.testing.assert_equal(muon, {name: adam[name] for name in muon})
 
 
 def test_arrays_of_another_shape_are_refused():

@@ -27,7 +27,7 @@ WORLDS = [
     ("Foraging-2s-6x6-3p-2f-v3", {"max_cycles": 30}),
     ("Foraging-5x5-2p-1f-coop-v2", {"max_cycles": 30}),
 ]
-SMALL = {"n_worlds": 4, "n_steps": 4, "batch_size": 16, "net_arch": [8], "hidden_size": 4}
+SMALL = {"n_worlds": 4, "n_steps": 4, "batch_size": 16, "net_arch": [16], "hidden_size": 4}
 SMALL |= {"n_epochs": 2, "population": 30, "sequence_length": 2, "train_freq": 2}
 # Values for the options where half the present one would be no change, or too small a change.
 VALUES = {
@@ -51,6 +51,7 @@ VALUES = {
 }
 # These only say where a map comes from or how it is observed, or how fast the same result comes.
 NEUTRAL = {"map_file", "map_files", "legend", "n_maps", "task", "one_hot", "threads"}
+NEUTRAL |= {"evaluation_epsilon"}  # It changes only the tests, as test_dqn.py shows.
 
 
 def other_values(name, field, now):

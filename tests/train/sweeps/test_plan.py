@@ -154,3 +154,15 @@ def test_a_released_sweep_finds_its_runs_under_their_names(algorithm, released_n
     learner = {"algorithm": algorithm, **dict(sorted(swept.items()))}
     first, *_ = jobs_of({"scenario": "wood1", "seeds": 1, "learners": [learner]})
     assert first.name == f"wood1/{algorithm}-{released_name}/seed-0"
+
+
+def test_a_budget_for_each_forager_follows_the_world_and_the_later_budget_wins():
+    def budgets(*layers):
+        base = {"seeds": 1, "learners": "zcs", "world": {"n_agents": [2, 5]}}
+        return [job.settings.steps for job in jobs_of(merged(base, *layers))]
+
+    each, total = {"steps_per_forager": "1e2"}, {"steps": 7}
+    assert budgets(total, each) == [200, 500] and budgets(each, total) == [7, 7]
+    for wrong in each | total, {"steps_per_forager": 0}, {"steps_per_forager": [1, 2]}:
+        with pytest.raises(ConfigError, match="steps_per_forager"):
+            budgets(wrong)

@@ -61,7 +61,8 @@ def seeds_csv(comparison: Comparison) -> str:
     about = "world learner algorithm sharing seed budget steps seconds eval_episodes run"
     numbers = map(inert, map("_".join, columns + [("training", *column) for column in training]))
     headings = [*about.split(), *comparison.swept, *(f"{part}_maps" for part in mapped)]
-    rows: list[list[Any]] = [[*headings, *numbers, "best_reference"]]
+    peak = ["peak_score"] * any(run.tests.size for run in everything.runs)
+    rows: list[list[Any]] = [[*headings, *numbers, "best_reference", *peak]]
     for world in comparison.worlds:
         for entry in sorted(world.entries, key=lambda entry: entry.label):
             for run in entry.runs:
@@ -72,8 +73,8 @@ def seeds_csv(comparison: Comparison) -> str:
                 values += [(run.training or run.scores)[who][what] for who, what in training]
                 options = [_option(run, name, comparison.maps) for name in comparison.swept]
                 options += [inert(pool_name(run.settings.names_of(part))) for part in mapped]
-                best = inert(run.best_reference)
-                rows.append([*names, *terms, *rest, *options, *map(_cell, values), best])
+                last = [inert(run.best_reference), *[_cell(run.peak_score)] * len(peak)]
+                rows.append([*names, *terms, *rest, *options, *map(_cell, values), *last])
     return csv_text(rows)
 
 

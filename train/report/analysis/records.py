@@ -57,9 +57,9 @@ class Record:
     curve: np.ndarray  # (len(CURVE), rows) of training; no rows without metrics
     training: dict[str, dict[str, float]] | None = None  # `scores` there, if the test is elsewhere
     source: Settings | None = None  # of the run that it started from
-    tests: np.ndarray = field(
-        default_factory=lambda: np.empty((len(CURVE), 0))
-    )  # those during training, as `curve`
+    # The tests during training, as `curve`, and the highest score among them.
+    tests: np.ndarray = field(default_factory=lambda: np.empty((len(CURVE), 0)))
+    peak_score: float = math.nan
     variant_of: str | None = None
     code: str = ""  # the fingerprint of a learner that is the user's own
 
@@ -151,6 +151,7 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
     label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
         label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
+    tests = folder.evaluations() if curves else {}
     return Record(
         path=folder.path,
         name=name,
@@ -165,7 +166,8 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
         curve=_curve(folder, METRICS, folder.metrics() if curves and folder.has(METRICS) else {}),
         training=training,
         source=RunFolder(folder.path / INIT).settings() if settings.init else None,
-        tests=_curve(folder, EVALUATIONS, folder.evaluations() if curves else {}),
+        tests=_curve(folder, EVALUATIONS, tests),
+        peak_score=float(np.fmax.reduce(tests.get("score", []), initial=math.nan)),
         variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,
         code=str(meta.get("code")),
     )
