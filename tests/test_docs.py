@@ -1,5 +1,6 @@
 """The README and docs/ say only what works: their code, config files, commands and links."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 
+import train
 from forage_ma import tiled_woods, world_config
 from forage_ma.config_file import read_config
 from forage_ma.flags import Parser
@@ -19,6 +21,7 @@ from train.sweeps.plan import jobs_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(
     r"(?:python[\d.]* -m ((?:train|forage_ma)\.\w+)|(?<![\w-])forage-ma (\w+))(.*)"
@@ -39,8 +42,9 @@ def blocks(text, *languages):
     ]
 
 
-def pages_with(*languages):
+def pages_with(*languages, but=None):
     pages = [page for page in PAGES if not languages or blocks(read(page), *languages)]
+    pages = [page for page in pages if page != but]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -52,13 +56,62 @@ def example_run(tmp_path_factory):
     return run
 
 
-@pages_with("python")
-def test_the_python_blocks_run(page, example_run, tmp_path, monkeypatch):
-    shutil.copytree(example_run, tmp_path / "results" / "runs" / "example")
-    monkeypatch.chdir(tmp_path)
+def run_python_blocks(page):
+    """Runs them in order, as one script, and gives the names that they have defined."""
     names = {"__name__": "__main__"}
     for block in blocks(read(page), "python"):
         exec(compile(block, page, "exec"), names)
+    return names
+
+
+@pages_with("python", but=TUTORIAL)
+def test_the_python_blocks_run(page, example_run, tmp_path, monkeypatch):
+    shutil.copytree(example_run, tmp_path / "results" / "runs" / "example")
+    monkeypatch.chdir(tmp_path)
+    run_python_blocks(page)
+
+
+def scores_in(study):
+    """Each learner's row for the score in `statistics.csv`."""
+    rows = csv.DictReader(read(study / "statistics.csv").splitlines())
+    return {row["learner"]: row for row in rows if row["measure"] == "score"}
+
+
+def test_the_tutorial_runs_on_small_budgets(tmp_path, monkeypatch):
+    fit, study = train.fit, train.study
+    small = {"steps": 3_000, "eval_points": 1, "eval_episodes": 2, "pictures": False}
+    monkeypatch.setattr(train, "fit", lambda *given, **named: fit(*given, **named | small))
+    monkeypatch.setattr(train, "study", lambda **named: study(**named | small | {"seeds": 1}))
+    monkeypatch.chdir(tmp_path)
+    names = run_python_blocks(TUTORIAL)
+    assert list(names["results"]) == ["ippo", "random", "loader"]
+    assert scores_in(names["folder"]).keys() == {"guided (shared)", "ippo (shared)"}
+
+
+@pytest.mark.heavy
+def test_the_tutorial_gives_what_it_says(tmp_path, monkeypatch, capsys):
+    """Processors round differently, so the page's figures need only be near."""
+    monkeypatch.chdir(tmp_path)
+    names = run_python_blocks(TUTORIAL)
+    run, study = names["run"].folder, names["folder"]
+    first, compared = blocks(read(TUTORIAL), "text")
+
+    said = {name: float(score) for name, score in re.findall(r"^(\w+) (\S+)$", first, re.M)}
+    measured = {name: result["score"] for name, result in names["results"].items()}
+    assert measured == pytest.approx(said, abs=0.03)
+
+    said = re.findall(r"^(\w+ \(shared\)) +10 +\S+ \((\S+) to (\S+)\)$", compared, re.M)
+    scores = scores_in(study)
+    assert len(said) == len(scores) == 2
+    for learner, low, high in said:
+        assert float(low) <= float(scores[learner]["iqm"]) <= float(high)
+    assert "guided (shared) leads" in " ".join(capsys.readouterr().out.split())
+    assert r"guided (shared) & \textbf" in read(study / "table.tex")
+
+    files = re.findall(r"(\w+\.(?:gif|png|html|tex|csv))`", read(TUTORIAL))
+    assert [
+        name for name in files if not (run / name).exists() and not (study / name).exists()
+    ] == []
 
 
 CONFIGS = {
