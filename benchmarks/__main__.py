@@ -22,6 +22,7 @@ BENCHMARKS = {
         growth.scaling,
         growth.replay,
         growth.training_on_lbf,
+        growth.partners,
         learners.qlearning,
         learners.actor_critic,
         learners.ppo,

@@ -1,9 +1,11 @@
 """Time and memory at ten times the size. Neither may grow faster than the job."""
 
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import forage_ma
+import train
 from benchmarks.environments import new_batch, pool_of, random_play
 from benchmarks.learners import LBF_TASK, ours, settings
 from benchmarks.processes import cost
@@ -78,6 +80,22 @@ def warmed(scenario: str, n_worlds: int) -> Work:
     work = ours("ippo", 1, scenario=scenario, learner={"n_worlds": n_worlds})
     work()
     return work
+
+
+def among(partner: str, n_partners: int) -> Work:
+    work = ours("mappo", 1, scenario="hunt", learner={"others": [partner] * n_partners, "seats": 2})
+    work()
+    return work
+
+
+def partners(effort: Effort) -> Iterator[Row]:
+    """Each entry of `others` is loaded and played by itself, even where they name one run."""
+    for name in "mappo", "recurrent_ppo":
+        with tempfile.TemporaryDirectory() as run:
+            train.fit(name, "hunt", steps=1, eval_episodes=1, pictures=False, out=run)
+            rates = Rates({"base": among(run, 5), "grown": among(run, 50)}, effort)
+            peaks = [_peak(f"among({run!r}, {n})") for n in (5, 50)]
+        yield from _rows(f"partners, which are runs of `{name}`", rates, 10, peaks, "with torch")
 
 
 def training_on_lbf(effort: Effort) -> Iterator[Row]:

@@ -12,12 +12,12 @@ from pydantic import Field
 import train
 
 MAPPO = train.algorithm("mappo")
+NETWORK = {"recurrent": True, "hidden_size": 32, "net_arch": [32], "optimizer": "muon"}
+TRAINING = {"learning_rate": 0.004, "gamma": 0.93, "ent_coef": 0.1}
 
 
-class OptimisticOptions(MAPPO.options):
-    optimism: float = Field(0.4, ge=0, le=1, description="The optimistic share of the budget.")
-    gamma: float = Field(0.9, ge=0, le=1, description="The discount.")
-    ent_coef: float = Field(0.1, ge=0, description="The entropy bonus, at the start.")
+class OptimisticOptions(MAPPO.options.with_defaults(NETWORK | TRAINING)):
+    optimism: float = Field(0.25, ge=0, le=1, description="The optimistic share of the budget.")
 
 
 class OptimisticPPO(train.PPOLearner):

@@ -12,10 +12,11 @@ from pydantic import Field
 import train
 
 QMIX = train.algorithm("qmix")
+TRAINING = {"optimizer": "muon", "learning_rate": 0.001, "advantage_learning": 0.5}
 
 
-class WeightedOptions(QMIX.options):
-    weight: float = Field(0.1, gt=0, le=1, description="The weight of an overestimate's error.")
+class WeightedOptions(QMIX.options.with_defaults(TRAINING)):
+    weight: float = Field(0.05, gt=0, le=1, description="The weight of an overestimate's error.")
 
 
 class WeightedQMIX(train.DQNLearner):

@@ -30,7 +30,8 @@ def test_each_uses_public_names_only_and_resumes(example, tmp_path):
     code = (ROOT / f"examples/{example.name}.py").read_text()
     assert not re.search(r"\._[a-z]|(from|import) train\.", code)
     run = assert_resumes(example, tmp_path)
-    parent = fit(example.parent, tmp_path / "parent")
+    plain = example.parent.variant("plain", options=example.options)  # Only the class differs.
+    parent = fit(plain, tmp_path / "parent")
     with pytest.raises(AssertionError):
         np.testing.assert_equal(*(RunFolder(each).arrays(POLICY) for each in (run, parent)))
 

@@ -14,6 +14,8 @@ from tests.train.trained import assert_same_result, command, new_run
 from train import evaluate
 from train.evaluation.partners import Partners
 from train.runs.folder import RunError
+from train.sweeps.plan import jobs_of
+from train.sweeps.sweep import stored_config
 
 WORLD = {"map": "F...|....|...F", "n_agents": 4, "max_cycles": 6}
 SMALL = {"n_worlds": 6, "n_steps": 4, "batch_size": 24, "net_arch": [8]}
@@ -104,6 +106,7 @@ def test_a_run_keeps_its_partners_and_resumes_without_them(algorithm, options, p
     assert len(train.load_results(tmp_path)) == 2
     later = train.fit(algorithm, init=whole, steps=50, out=tmp_path / "later", pictures=False)
     assert later.policy.others[0] == str(tmp_path / "whole/others/0")
+    assert len({row["world"] for row in train.load_results(tmp_path)}) == 1
 
 
 def test_only_the_seats_learn_and_count_and_an_episode_ends_with_them():
@@ -130,11 +133,30 @@ def test_a_folder_or_a_list_of_others_is_drawn_from_in_a_test(pool):
     assert test(pool) == test([pool / "a", pool / "deep/b"]) != test(pool / "a")
 
 
-def test_a_report_names_the_partners(pool, tmp_path):
-    learner = SMALL | {"algorithm": "ippo", "others": [pool, "random"], "seats": 2}
-    fixed = {"steps": 50, "eval_episodes": 2, "pictures": False, "seeds": 1, "jobs": 1}
+def test_a_study_names_the_partners_and_resumes_from_any_folder(pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(pool.parent)
+    learner = SMALL | {"algorithm": "ippo", "others": [pool.name, "random"], "seats": 2}
+    fixed = {"steps_per_forager": 24, "eval_episodes": 2, "pictures": False, "seeds": 1, "jobs": 1}
     train.study(learners=[learner], scenario="wood1", world=WORLD, out=tmp_path, **fixed)
     assert f"2 foragers among {pool.name} or random" in (tmp_path / "seeds.csv").read_text()
+    assert train.load_results(tmp_path)[0]["steps"] == 48
+    monkeypatch.chdir(tmp_path)
+    (job,) = jobs_of(stored_config(tmp_path / "runs"))
+    assert job.settings.others == (str(pool), "random")
+
+
+def test_a_run_is_not_saved_among_its_partners(pool):
+    with pytest.raises(RunError, match="among its own co-players"):
+        fit("ippo", pool / "new", learner={"others": pool})
+    assert not (pool / "new").exists()
+
+
+def test_a_recording_names_them(pool, tmp_path):
+    flags = "--others", str(pool), "--record", str(tmp_path / "r.npz"), "--episodes", "2"
+    assert evaluate.main([str(pool / "a"), *flags]) == 0
+    players = np.load(tmp_path / "r.npz")["players"]
+    assert players[1] == "ippo (independent) or recurrent_ppo (shared)"
+    assert evaluate.main([str(pool / "a"), "--others", ""]) == 2
 
 
 def test_what_cannot_be_played_is_refused_before_a_folder_is_made(pool, tmp_path):
@@ -144,7 +166,7 @@ def test_what_cannot_be_played_is_refused_before_a_folder_is_made(pool, tmp_path
         ({"others": ["random", "huntr"]}, {}, "others must be"),
         ({"others": tmp_path / "empty"}, {}, "not a run folder"),
         ({"others": "loader"}, {}, "loader cannot play"),
-        ({"others": pool}, {"world": WORLD | {"sight": 2}}, "does not fit"),
+        ({"others": pool}, {"world": WORLD | {"sight": 2}}, "a: the policy .* does not fit"),
         ({"others": pool}, {"test_world": {"n_agents": 5}}, "does not fit"),
     ]
     for learner, more, cause in cases:

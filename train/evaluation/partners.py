@@ -32,20 +32,28 @@ class Partners:
     """An `Actor` whose seats in a world all go to one of `players`, drawn anew for each episode."""
 
     _seats: Seats
+    _actors: list[Any]  # the players, once they are seated
 
     def __init__(self, players: Sequence[Player]) -> None:
         if not players or any(map(needs_one_world, players)):
             raise ConfigError("a list of others must hold references, runs or actors, one at least")
-        self._actors: list[Any] = list(players)
+        self.players = players
+        names = (getattr(player, "label", None) or str(player) for player in players)
+        self.label = " or ".join(dict.fromkeys(names))
 
     def check_fit(self, world: Any, n_seats: int) -> None:
-        for actor in self._actors:
-            if hasattr(actor, "check_fit"):
-                actor.check_fit(world, n_seats)
+        for n, player in enumerate(self.players, 1):
+            try:
+                if hasattr(player, "check_fit"):
+                    player.check_fit(world, n_seats)
+            except ConfigError as error:
+                folder = getattr(getattr(player, "_folder", None), "path", f"partner {n}")
+                raise ConfigError(f"{folder}: {error}") from None
 
     def seated(self, seats: Seats) -> Self:
+        self.check_fit(seats.worlds.config, int(seats.foragers.max()) + 1)
         partners = copy.copy(self)
-        partners._seats, partners._actors = seats, [seated(each, seats) for each in self._actors]
+        partners._seats, partners._actors = seats, [seated(each, seats) for each in self.players]
         return partners
 
     def initial_state(self, shape: tuple[int, int], seed: int) -> Draw:

@@ -189,7 +189,7 @@ class RunPolicy:
 
     def moved_to(self, world: GameConfig) -> Self:
         """This policy for another world, if it can play there."""
-        self.check_fit(world, min(self._seats, world.n_agents) if self.others else world.n_agents)
+        self.check_fit(world, world.n_agents)
         moved = copy.copy(self)
         moved.world = moved.test_world = world
         moved._rng, moved._memories = copy.deepcopy(self._rng), {}

@@ -48,7 +48,8 @@ def player_of(named: Any) -> Player:
         return named
     if reference := reference_name(named):
         return reference
-    if not Path(named).is_dir() and isinstance(named, str) and Path(named).name == named:
+    is_folder = named != "" and Path(named).is_dir()
+    if not is_folder and isinstance(named, str) and Path(named).name == named:
         raise unknown("reference forager or run folder", named, ALL_REFERENCES)
     return load_policy(named)
 
@@ -57,9 +58,9 @@ def others_of(named: Any) -> Any:
     """A `player_of`, or `Partners` from a list or a folder of runs."""
     if not isinstance(named, list | tuple | str | os.PathLike):
         return named
-    players = []
+    players: list[Player] = []
     for each in named if isinstance(named, list | tuple) else [named]:
-        is_folder = isinstance(each, str | os.PathLike) and not reference_name(each)
+        is_folder = isinstance(each, str | os.PathLike) and each and not reference_name(each)
         runs = runs_in(RunFolder(each).path) if is_folder else []
         players += map(player_of, runs if is_folder and runs[0].is_dir() else [each])
     return players[0] if len(players) == 1 else Partners(players)
@@ -81,7 +82,8 @@ def world_for(players: Any, scenario: ScenarioLike, options: dict[str, Any]) -> 
     if isinstance(scenario, GameConfig):
         return resolve(scenario, options)
     found = scenario_of(scenario)
-    trained = [player for player in players if isinstance(player, RunPolicy)]
+    groups = (each.players if isinstance(each, Partners) else [each] for each in players)
+    trained = [player for group in groups for player in group if isinstance(player, RunPolicy)]
     senses = senses_for(found, trained[0].world) if trained else {}
     if tests := found.test_layers():
         return resolve(for_test(resolve(found), *tests), senses, options)

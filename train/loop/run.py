@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,13 @@ from train.runs.folder import (
     EVALUATIONS,
     INIT,
     META,
+    OTHERS,
     POLICIES,
     POLICY,
     SUMMARY,
     RunError,
     RunFolder,
+    borrowed,
     kept_policy,
     locked,
 )
@@ -77,6 +80,9 @@ def check_code(folder: RunFolder, identity: Mapping[str, Any]) -> None:
 
 def check_folder(folder: RunFolder, algorithm: Algorithm, settings: Settings, resume: bool) -> None:
     """Refuse a folder that this run would overwrite, or that holds a different run."""
+    for role, source in borrowed(settings).items():
+        if role.startswith(f"{OTHERS}/") and Path(source) in folder.path.resolve().parents:
+            raise RunError(f"a run cannot be saved among its own co-players, in {source}")
     contents = folder.contents()
     if not contents or (resume and folder.is_free()):
         return
@@ -144,7 +150,7 @@ class Run:
     def _start_from(self, source: RunFolder) -> None:
         policy, settings = load_policy(source.path), self.settings
         try:
-            policy.moved_to(settings.world)
+            policy.check_fit(settings.world, settings.seats)
             if (policy.sharing == "independent") != (settings.sharing == "independent"):
                 raise ValueError(f"its sharing is {policy.sharing}, not {settings.sharing}")
             self.learner.start_from(source.arrays(POLICY))

@@ -13,6 +13,7 @@ from forage_ma.config_file import section, tidy_name
 
 FORMAT = 3
 
+_ADAM = {"optimizer": "adam", "weight_decay": 0.0}
 # Options that came after format 1, by section or algorithm. One whose None means "as before"
 # needs no line, since a config leaves out what is None.
 ADDED_OPTIONS: dict[str, dict[str, Any]] = {
@@ -34,9 +35,15 @@ ADDED_OPTIONS: dict[str, dict[str, Any]] = {
         "recurrent": True,
         "central_critic": False,
         "critic_id": False,
+        **_ADAM,
     },
-    "mappo": {"sharing": "shared", "central_critic": True, "critic_id": False},
-    **{name: {"recurrent": False, "hidden_size": 64} for name in ("dqn", "vdn", "qmix")},
+    "mappo": {"sharing": "shared", "central_critic": True, "critic_id": False, **_ADAM},
+    **dict.fromkeys(
+        ["dqn", "vdn", "qmix"],
+        # A tuned `evaluation_epsilon` must not take the place of a stored None.
+        {"recurrent": False, "hidden_size": 64, "evaluation_epsilon": "none"}
+        | {"advantage_learning": 0.0, **_ADAM},
+    ),
 }
 # Arrays of a checkpoint that have another name today.
 RENAMED_ARRAYS = {

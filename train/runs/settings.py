@@ -83,8 +83,8 @@ class Settings:
         """The co-players: one for `ppo`, or those that `PPOLearner` draws from."""
         if self.sharing == "single":
             return str(self.learner.get("others", "random"))
-        others = self.learner.get("others")
-        return tuple(others) if others and isinstance(others, list | tuple) else None
+        others = self.learner.get("others") if "seats" in self.learner else None
+        return tuple(map(str, others)) if others and isinstance(others, list | tuple) else None
 
     @property
     def seats(self) -> int:
@@ -151,7 +151,8 @@ def settings_of(options: type[LearnerOptions] | None, *layers: Layer) -> Setting
     settings = completed(options, settings)
     if test_world:
         opening = "the policy would not fit the test world"
-        check_fit(opening, world, settings.sharing, test_world, test_world.n_agents)
+        seats = settings.seats if settings.others else test_world.n_agents
+        check_fit(opening, world, settings.sharing, test_world, seats)
     return settings
 
 

@@ -12,6 +12,7 @@ from forage_ma.config_file import is_toml, section, user_path
 from forage_ma.maps import pool_files
 from forage_ma.scenarios import scenario_of
 from train.runs.folder import RunFolder, writing
+from train.runs.options import reference_name, run_path
 from train.runs.worlds import WORLDS
 from train.sweeps.plan import choices_of
 
@@ -20,7 +21,18 @@ def self_contained(config: dict[str, Any], runs: Path) -> dict[str, Any]:
     """The config for a file in `runs`, which now holds its scenario files and maps."""
     scenarios = config["scenarios"]
     kept = [_scenario(s, runs) for s in (scenarios if isinstance(scenarios, list) else [scenarios])]
-    return config | {"scenarios": kept} | _worlds(config, runs)
+    learners = _whole_paths(config["learners"])
+    return config | {"scenarios": kept, "learners": learners} | _worlds(config, runs)
+
+
+def _whole_paths(value: Any, name: str = "") -> Any:
+    """The learners, with the runs that are their `others` named so as to hold from any folder."""
+    if isinstance(value, dict):
+        return {key: _whole_paths(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_paths(item, name) for item in value]
+    is_run = name == "others" and isinstance(value, str) and not reference_name(value)
+    return run_path(value) if is_run and user_path(value).is_dir() else value
 
 
 def _scenario(given: Any, runs: Path) -> Any:

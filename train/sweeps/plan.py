@@ -55,7 +55,7 @@ class _ComparisonOptions(Options):
     pictures: bool = True
     tuned: bool = True
     first_seeds: int = Field(MAX_RUNS, ge=1, le=MAX_RUNS)
-    steps_per_forager: int = Field(1, ge=1, le=2**40)
+    steps_per_forager: int = Field(1, ge=1, le=10**10)
 
 
 class _Learner(NamedTuple):
@@ -138,16 +138,16 @@ def jobs_of(config: dict[str, Any]) -> list[Job]:
             raise ConfigError(f"{name} is the same for every run, so it cannot be a list")
     top["test_world"] = _one_test_world(config["test_world"] or {})
     per_forager, firsts = top.pop("steps_per_forager", None), []
+    if per_forager is not None:
+        per_forager = _ComparisonOptions(steps_per_forager=per_forager).steps_per_forager
     for scenario in scenarios:
         layers = [top | {"scenario": scenario, "world": options} for options in _grid(world)]
         worlds = [settings_of(None, layer) for layer in layers]
-        if per_forager is not None:
-            steps = _ComparisonOptions(steps_per_forager=per_forager).steps_per_forager
-            for layer, settings in zip(layers, worlds, strict=True):
-                layer["steps"] = steps * settings.world.n_agents
         places = _places(worlds, MapNames(worlds)), _places(worlds, MapNames([]))
         for layer, place, former in zip(layers, *places, strict=True):
             for name, learner, resolved in _entries(learners, layer, switches.tuned):
+                if per_forager:
+                    resolved = replace(resolved, steps=per_forager * resolved.seats)
                 about = learner.algorithm, resolved, switches.pictures, tuple(learner.choices)
                 firsts.append((Job(f"{place}/{name}", *about, f"{former}/{name}"), learner))
     _refuse_repeats([job.name for job, _ in firsts], "the runs in")

@@ -116,6 +116,13 @@ def test_evaluation_epsilon_changes_the_tests_and_not_the_training(exploration):
     np.testing.assert_allclose(sorted(probs), [0.05] * 8 + [0.6])
 
 
+def test_a_run_without_evaluation_epsilon_is_repeated_without_the_tuned_one(tmp_path):
+    flags = "--scenario Foraging-5x5-2p-1f-v3 --steps 9 --learner.evaluation-epsilon none"
+    assert command("dqn", tmp_path / "a", flags) == 0
+    assert command("dqn", tmp_path / "b", f"--config {tmp_path}/a/config.toml") == 0
+    assert "evaluation_epsilon" not in (tmp_path / "b/config.toml").read_text()
+
+
 def test_the_teams_value_never_falls_when_a_foragers_rises():
     with seeded(0):
         mixer, states = QMixer(6, 3, 8, 16), 20 * torch.randn(500, 6)

@@ -68,6 +68,11 @@ def test_muon_moves_hidden_matrices_by_its_rate_and_leaves_the_rest_to_adam():
     np.testing.assert_equal(muon, {name: adam[name] for name in muon})
 
 
+def test_muon_says_when_it_has_nothing_to_train():
+    with pytest.warns(UserWarning, match="muon has no effect"):
+        Muon(layer(0).parameters(), 0)
+
+
 def test_arrays_of_another_shape_are_refused():
     with pytest.raises(ValueError, match="weight has the shape"):
         load_arrays(layer(0).state_dict(), to_arrays(nn.Linear(1, 2).state_dict()))

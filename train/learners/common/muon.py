@@ -5,12 +5,14 @@ food's row and the forager's own. Muon needs several times fewer steps for it.
 """
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from forage_ma.errors import UnusedWarning
 from train.learners.common.torch_state import Adam
 
 _MOMENTUM = 0.9
@@ -28,19 +30,26 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return x
 
 
+def _is_hidden(parameter: Tensor) -> bool:
+    return parameter.ndim == 2 and len(parameter) >= _FEWEST_ROWS
+
+
 class Muon(Adam):
     """A step changes a matrix's entries by about the learning rate, as Adam's largest steps do."""
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
         super().__init__(parameters)
         self._weight_decay = weight_decay
+        if not any(map(_is_hidden, self.parameters)):
+            reason = f"no layer has {_FEWEST_ROWS} units or more"
+            warnings.warn(f"muon has no effect on this run: {reason}", UnusedWarning, stacklevel=1)
 
     @torch.no_grad()
     def _follow(self, rows: list, lr: Any, grad_scale: Tensor | None) -> None:
         rest = []
         for row in rows:
             gradient, parameter, momentum, _ = row
-            if parameter.ndim != 2 or len(parameter) < _FEWEST_ROWS:
+            if not _is_hidden(parameter):
                 rest.append(row)
                 continue
             gradient = gradient if grad_scale is None else gradient / grad_scale

@@ -188,7 +188,7 @@ class DQNLearner(NetworkLearner):
             seen = np.concatenate([now[:1], following])
             return Inputs(seen, actions, actions == 0, replayed["hidden"][0]), places, next_places
         # The next observation is that of the next step, except at a time-out or a sequence's end.
-        ends = replayed["truncated"].any(axis=-1)
+        ends = replayed["truncated"].max(axis=-1)
         ends[-1] = True
         next_places[ends] = places.size + places.reshape(ends.size, -1)[: ends.sum()]
         seen = np.concatenate([*now, following[ends]])

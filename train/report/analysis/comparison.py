@@ -20,7 +20,7 @@ from train.report.analysis.naming import (
 from train.report.analysis.ranking import ENOUGH_SEEDS, Entry, Ranking
 from train.report.analysis.records import Record
 from train.report.analysis.titles import titles
-from train.runs.folder import roles_of
+from train.runs.folder import CONFIG, OTHERS, RunFolder, roles_of
 from train.runs.learner import Algorithm
 from train.runs.registry import ALGORITHMS
 from train.runs.settings import Settings, completed
@@ -124,10 +124,21 @@ def _by_code(runs: list[Record]) -> list[Record]:
     ]
 
 
+def _original(path: Path) -> Path:
+    """If this is a run's copy of one of its co-players, the path that was copied."""
+    owner = RunFolder(path.parent.parent)
+    if path.parent.name != OTHERS or not owner.has(CONFIG):
+        return path
+    source = roles_of(owner.settings().others).get(f"{OTHERS}/{path.name}")
+    return _original(Path(source)) if source and source != str(path) else path
+
+
 def _without_paths(runs: list[Record]) -> list[Record]:
     """A frozen run that others trained among goes by its folder's name."""
     paths = {path for run in runs for path in roles_of(run.settings.others).values()}
-    names = told_apart({path: Path(path).name for path in paths if Path(path).is_absolute()})
+    sources = {path: _original(Path(path)) for path in paths if Path(path).is_absolute()}
+    told = told_apart({str(source): source.name for source in sources.values()})
+    names = {path: told[str(source)] for path, source in sources.items()}
 
     def named(run: Record) -> Record:
         if not (others := run.settings.others):
