@@ -37,6 +37,8 @@ baselines: $(VENV)/.has-train ## train and compare all the published runs
 	for name in baselines hunt hunt-risky commons generalisation; do \
 		$(RUN) train.compare --config configs/$$name.toml --out results/$$name $(ARGS) || exit; \
 	done
+	$(RUN) train.compare --config configs/challenges.toml --out results/challenges $(ARGS) \
+		--plugin examples/optimistic_ppo.py --plugin examples/weighted_qmix.py
 	$(RUN) train.actor_critic --resume --out results/runs/hunt-then-risky --scenario hunt-risky \
 		--seed 1000 --init results/hunt/runs/hunt/actor_critic-shared/seed-1000
 

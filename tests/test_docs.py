@@ -2,6 +2,7 @@
 
 import csv
 import re
+import runpy
 import shlex
 import shutil
 import textwrap
@@ -125,6 +126,8 @@ CONFIGS = {
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_the_config_files_load(name, tmp_path):
+    for plug_in in re.findall(r"--plugin (examples/\w+\.py)", CONFIGS[name]):
+        runpy.run_path(str(ROOT / plug_in))
     (tmp_path / "config.toml").write_text(CONFIGS[name], encoding="utf-8")
     config = read_config(tmp_path / "config.toml")
     if map_file := config.get("world", {}).get("map_file"):

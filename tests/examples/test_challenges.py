@@ -29,9 +29,9 @@ def learner_of(algorithm, **options):
 def test_each_uses_public_names_only_and_resumes(example, tmp_path):
     code = (ROOT / f"examples/{example.name}.py").read_text()
     assert not re.search(r"\._[a-z]|(from|import) train\.", code)
-    run = assert_resumes(example, tmp_path)
+    run = assert_resumes(example, tmp_path, steps=4_000)
     plain = example.parent.variant("plain", options=example.options)  # Only the class differs.
-    parent = fit(plain, tmp_path / "parent")
+    parent = fit(plain, tmp_path / "parent", steps=4_000)
     with pytest.raises(AssertionError):
         np.testing.assert_equal(*(RunFolder(each).arrays(POLICY) for each in (run, parent)))
 

@@ -12,7 +12,7 @@ from forage_ma.errors import UnusedWarning
 from tests.train.trained import assert_same_result, command
 from train.loop.starting import config_layer, settings_for
 from train.runs.folder import RunFolder
-from train.runs.settings import settings_of
+from train.runs.settings import completed, settings_of
 
 pytestmark = pytest.mark.filterwarnings("error::forage_ma.errors.UnusedWarning")
 TINY = {"steps": 200, "eval_episodes": 1, "pictures": False}
@@ -54,10 +54,11 @@ def test_a_given_option_beats_what_a_source_or_a_stored_config_would_cancel_it_w
 def test_a_stored_config_is_repeated_as_it_is_and_only_an_edit_is_warned_of(tmp_path):
     odd = {"exploration": "softmax", "epsilon": 0.01, "epsilon_end": 0.1}
     run = begun(tmp_path / "run", "dqn", {"learner": odd, "world": {"energy_food": 5}})
-    assert settings("dqn", config_layer(run / "config.toml")) == RunFolder(run).settings()
+    stored = completed(train.algorithm("dqn").options, RunFolder(run).settings())
+    assert settings("dqn", config_layer(run / "config.toml")) == stored
     copy = shutil.copy(run / "config.toml", tmp_path / "copy.toml")
     with pytest.warns(UnusedWarning) as told:
-        assert settings("dqn", config_layer(copy)) == RunFolder(run).settings()
+        assert settings("dqn", config_layer(copy)) == stored
     assert [str(w.message).split()[0] for w in told] == ["learner.epsilon", "world.energy_food"]
 
 
