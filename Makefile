@@ -34,13 +34,13 @@ bench: $(VENV)/.has-bench ## measure speed
 
 # Each comparison goes on where it stopped.
 baselines: $(VENV)/.has-train ## train and compare all the published runs
-	for name in baselines hunt hunt-risky commons generalisation; do \
+	for name in baselines hunt hunt-risky strangers commons commons-shares commons-long generalisation; do \
 		$(RUN) train.compare --config configs/$$name.toml --out results/$$name $(ARGS) || exit; \
 	done
 	$(RUN) train.compare --config configs/challenges.toml --out results/challenges $(ARGS) \
 		--plugin examples/optimistic_ppo.py --plugin examples/weighted_qmix.py
-	$(RUN) train.actor_critic --resume --out results/runs/hunt-then-risky --scenario hunt-risky \
-		--seed 1000 --init results/hunt/runs/hunt/actor_critic-shared/seed-1000
+	$(RUN) train.compare --config configs/commons-inequity.toml --out results/commons-inequity \
+		--plugin examples/inequity_aversion.py $(ARGS)
 
 lbf: $(VENV)/.has-train ## repeat the published results on level-based foraging
 	for name in best best-partial values-partial values ppo; do \

@@ -1,4 +1,7 @@
-"""Remake the pictures of the published results, in docs/pictures. Run `make baselines` first."""
+"""Remake the pictures of the published results, and the test among strangers.
+
+Run `make baselines` first.
+"""
 
 import shutil
 import sys
@@ -6,6 +9,7 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
@@ -13,9 +17,12 @@ from matplotlib.ticker import EngFormatter
 from forage_ma.flags import Arguments, Parser, command
 from forage_ma.render import palette
 from forage_ma.render.frames import write_gif
-from train import crossplay, load_policy
+from train import crossplay, load_policy, load_results, score
 from train.evaluation.episodes import episode_scenes
+from train.report.analysis.exports import csv_text
 from train.report.analysis.records import find_runs, read_runs
+from train.report.analysis.statistics import iqm
+from train.report.crossplay.cooperation import mean, with_interval
 from train.report.pages.charts import learning_curve
 
 RESULTS, OUT = Path("results"), Path(__file__).with_name("pictures")
@@ -56,6 +63,51 @@ def tabular_or_deep() -> Figure:
     return figure
 
 
+def commons_shares() -> Figure:
+    runs = load_results(RESULTS / "commons-shares")
+    shares = sorted({float(run["world.team_reward"]) for run in runs})
+    figure = Figure((8, 3), 120, layout="constrained")
+    labels = {"food": "food per forager", "equality": "equality of food"}
+    for axes, (measure, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
+        values = np.array(
+            [[run[measure] for run in runs if run["world.team_reward"] == x] for x in shares]
+        )
+        value, low, high = iqm([values])
+        axes.plot(shares, values, ".", color=palette.BLUE, alpha=0.3, ms=4)
+        axes.fill_between(shares, low, high, color=palette.BLUE, alpha=0.15, lw=0)
+        axes.plot(shares, value, color=palette.BLUE, label="ppo")
+        for name, dashes in ("steward", "--"), ("random", ":"):
+            axes.axhline(runs[0][f"{name}_{measure}"], color="0.3", ls=dashes, lw=1, label=name)
+        axes.set(xlabel="share of the reward that is the team's", ylabel=label, ylim=0)
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def hunters(seeds: range, study: str = "hunt", learner: str = "mappo") -> list[str]:
+    return [f"{RESULTS}/{study}/runs/hunt/{learner}-shared/seed-{seed}" for seed in seeds]
+
+
+def among_strangers() -> str:
+    """Each policy takes two of the four seats. The intervals are over the five policies."""
+    partners, strangers = hunters(range(1000, 1005)), hunters(range(1005, 1010))
+    teams = {"mappo": partners}
+    teams["optimistic_ppo"] = hunters(range(1000, 1005), "challenges", "optimistic_ppo")
+    for run in load_results(RESULTS / "strangers"):
+        name = "mappo" + " with a GRU" * run["learner.recurrent"] + " among partners"
+        teams.setdefault(name, []).append(run["folder"])
+
+    def earned(run: str, others: str | list[str]) -> float:
+        return score(run, "hunt", others=others, seats=2)["evaluation"]["sampled"]["return"]
+
+    rows = [["learner", "own_kind", "partners", "strangers", "lost"]]
+    for name, runs in teams.items():
+        returns = np.array([[earned(run, x) for x in (run, partners, strangers)] for run in runs]).T
+        columns = [*returns, returns[0] - returns[2]]
+        rows.append([name, *(with_interval(mean(column)) for column in columns)])
+    return csv_text(rows)
+
+
 def save_crossplay(picture: str, *arguments: str) -> None:
     with tempfile.TemporaryDirectory() as out:
         if crossplay.main([*arguments, "--out", out]) == 0:
@@ -66,11 +118,13 @@ def save_crossplay(picture: str, *arguments: str) -> None:
 def main(arguments: Arguments) -> None:
     Parser("python docs/make_findings.py", __doc__).read(arguments)
     tabular_or_deep().savefig(OUT / "tabular-or-deep.png")
-    hunters = [f"{RESULTS}/hunt/runs/hunt/mappo-shared/seed-{seed}" for seed in range(1000, 1005)]
-    scenes = list(islice(episode_scenes(load_policy(hunters[0])), 81))
+    commons_shares().savefig(OUT / "commons-shares.png")
+    (RESULTS / "strangers" / "strangers.csv").write_text(among_strangers(), "utf-8")
+    team = hunters(range(1000, 1005))
+    scenes = list(islice(episode_scenes(load_policy(team[0])), 81))
     captions = (f"hunt: 4 foragers share one MAPPO policy   step {scene.time}" for scene in scenes)
     write_gif(scenes, OUT / "hunt.gif", captions=captions, fps=4, size=(400, 400))
-    save_crossplay("crossplay.png", *hunters)
+    save_crossplay("crossplay.png", *team)
     save_crossplay("schelling.png", "steward", "nearest_food", "--scenario=commons", "--seats=all")
 
 
