@@ -3,6 +3,7 @@
 Run `make baselines` first.
 """
 
+import runpy
 import shutil
 import sys
 import tempfile
@@ -92,6 +93,7 @@ def among_strangers() -> str:
     """Each policy takes two of the four seats. The intervals are over the five policies."""
     partners, strangers = hunters(range(1000, 1005)), hunters(range(1005, 1010))
     teams = {"mappo": partners}
+    runpy.run_path("examples/optimistic_ppo.py")  # Its runs open only where it is known.
     teams["optimistic_ppo"] = hunters(range(1000, 1005), "challenges", "optimistic_ppo")
     for run in load_results(RESULTS / "strangers"):
         name = "mappo" + " with a GRU" * run["learner.recurrent"] + " among partners"
