@@ -87,6 +87,16 @@ def test_the_trainers_and_their_comparison_run(programs, tmp_path):
     assert list(tmp_path.glob("both/**/*.svg"))
 
 
+def test_a_plug_in_trains_on_level_based_foraging(programs, tmp_path):
+    shutil.copy(ROOT / "examples" / "weighted_qmix.py", tmp_path)
+    command, plug_in = programs / "forage-ma", ("--plugin", "weighted_qmix.py")
+    task = "--scenario", "Foraging-8x8-2p-2f-coop-v3", "--steps", "5000", "--eval-episodes", "2"
+    run(command, "weighted_qmix", *plug_in, *task, "--out", "run", cwd=tmp_path)
+    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert summary["algorithm"] == "weighted_qmix" and summary["tuned"]
+    assert "loader" in run(command, "evaluate", "run", *plug_in, cwd=tmp_path)
+
+
 def test_the_command_works_beside_a_users_own_train_py(programs, tmp_path):
     (tmp_path / "train.py").write_text("raise SystemExit('my own script')")
     assert "my own" in run(programs / "python", "-m", "train.qlearning", cwd=tmp_path, status=1)
