@@ -114,7 +114,7 @@ class Parser(argparse.ArgumentParser):
             value = field.default if shown is None else shown.get(name)
             untold = value in (None, ()) or name in ("map", "maps")
             default = "" if untold else f"; default {_typed(value)}"
-            text = f"{field.description} ({allowed(field)}{default})".replace("%", "%%")
+            text = f"{field.description or ''} ({allowed(field)}{default})".replace("%", "%%")
             text = argparse.SUPPRESS if summary else text
             if accepts(field, bool):
                 group.add_argument(flag, nargs="?", const=True, metavar="BOOL", help=text, **common)
