@@ -26,9 +26,9 @@ def test_the_default_is_tabular_against_ppo_on_regrow_with_ten_seeds():
     ]
 
 
-def test_the_baselines_are_seven_learners_in_four_scenarios_on_one_budget():
+def test_the_baselines_are_nine_learners_in_four_scenarios_on_one_budget():
     jobs = jobs_of(read_config(ROOT / "configs" / "baselines.toml"))
-    assert len({job.name for job in jobs}) == 4 * (6 * 10 + 5)
+    assert len({job.name for job in jobs}) == 4 * 9 * 10
     assert {job.settings.seed for job in jobs} == set(range(1000, 1010))
     assert {job.settings.steps for job in jobs} == {DEFAULT_STEPS}
 
