@@ -3,7 +3,6 @@
 Run `make baselines` first.
 """
 
-import runpy
 import shutil
 import sys
 import tempfile
@@ -25,6 +24,7 @@ from train.report.analysis.records import find_runs, read_runs
 from train.report.analysis.statistics import iqm
 from train.report.crossplay.cooperation import mean, with_interval
 from train.report.pages.charts import learning_curve
+from train.runs.plug_ins import load_plug_ins
 
 RESULTS, OUT = Path("results"), Path(__file__).with_name("pictures")
 # The colour is the way of learning, and a table is dashed.
@@ -93,7 +93,7 @@ def among_strangers() -> str:
     """Each policy takes two of the four seats. The intervals are over the five policies."""
     partners, strangers = hunters(range(1000, 1005)), hunters(range(1005, 1010))
     teams = {"mappo": partners}
-    runpy.run_path("examples/optimistic_ppo.py")  # Its runs open only where it is known.
+    load_plug_ins([Path("examples/optimistic_ppo.py")])  # Its runs open only where it is known.
     teams["optimistic_ppo"] = hunters(range(1000, 1005), "challenges", "optimistic_ppo")
     for run in load_results(RESULTS / "strangers"):
         name = "mappo" + " with a GRU" * run["learner.recurrent"] + " among partners"
