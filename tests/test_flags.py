@@ -8,6 +8,7 @@ import pytest
 
 from forage_ma import ConfigError, ForageError, WorldConfig, world_config
 from forage_ma.flags import Parser, command, section_of, world_of
+from forage_ma.options import Options
 
 
 def read(line):
@@ -122,6 +123,16 @@ def defaults_in_help(*arguments, **keywords):
     entries = " ".join(parser.format_help().split()).split(" --world.")[1:]
     found = [re.fullmatch(r"(\S+) .*; default (.*)\)", entry) for entry in entries]
     return {entry[1]: entry[2] for entry in found if entry}
+
+
+def test_help_gives_an_option_without_a_description_only_its_type_and_default():
+    class Mine(Options):
+        bonus: float = 2.0
+
+    parser = Parser("forage", None)
+    parser.add_options("learner", Mine)
+    entry = "--learner.bonus X (a finite number; default 2)"
+    assert entry in " ".join(parser.format_help().split())
 
 
 def test_help_shows_the_values_that_a_run_uses():
