@@ -17,6 +17,7 @@ FORMAT = 4
 FIRST_WITH_SOURCE_DIGESTS = 4
 
 _ADAM = {"optimizer": "adam", "weight_decay": 0.0}
+_UNDAMPED = {"damp_unrewarded": False}
 # These options were added after format 1, and are listed by section or algorithm. An option whose
 # old behaviour is None needs no line, because a config leaves out whatever is None.
 ADDED_OPTIONS: dict[str, dict[str, Any]] = {
@@ -40,8 +41,10 @@ ADDED_OPTIONS: dict[str, dict[str, Any]] = {
         "central_critic": False,
         "critic_id": False,
         **_ADAM,
+        **_UNDAMPED,
     },
-    "mappo": {"sharing": "shared", "central_critic": True, "critic_id": False, **_ADAM},
+    "ippo": _UNDAMPED,
+    "mappo": {"sharing": "shared", "central_critic": True, "critic_id": False} | _ADAM | _UNDAMPED,
     **dict.fromkeys(
         ["dqn", "vdn", "qmix"],
         # A tuned `evaluation_epsilon` must not take the place of a stored None.
@@ -57,6 +60,7 @@ RENAMED_ARRAYS = {
 }
 # These arrays were added to the checkpoint. An older run gets their initial values.
 ADDED_ARRAYS = (
+    "learner.advantage_stds",
     "run.rng",
     "run.clock",
     "run.cohort_sums",

@@ -192,6 +192,28 @@ def test_mappo_starts_from_a_run_on_another_map_but_not_from_another_network(tmp
     assert "only one of the two has a GRU" in capsys.readouterr().err
 
 
+def test_a_policy_goes_on_exploring_until_it_has_found_a_reward():
+    """The critic's errors, if they were normalised, would make it all but deterministic."""
+    options = {"n_worlds": 16, "n_steps": 8, "net_arch": [16], "ent_coef": 0.03}
+    options |= {"ent_coef_end": 0.03, "learning_rate": 0.01, "optimizer": "muon"}
+    run = trained("ippo", "Foraging-20x20-3p-1f-coop-v3", learner=options, steps=60_000)
+    rollout = run.learner._collect()
+    assert not rollout.rewards.any() and -rollout.log_probs.mean() > 0.97 * np.log(6)
+
+
+def test_a_rollout_without_a_reward_is_scaled_like_the_last_that_had_one():
+    learner = small_run("ippo").learner
+    rollout = learner._collect()
+    advantages = np.random.default_rng(0).normal(size=rollout.alive.shape)
+
+    def std(scale, reward):
+        rollout.rewards = np.full(advantages.shape, reward)
+        return learner._normalised(scale * advantages, rollout)[rollout.alive].std()
+
+    stds = [std(5, reward=1), std(0.5, reward=0), std(50, reward=0), std(0.5, reward=1)]
+    np.testing.assert_allclose(stds, [1, 0.1, 1, 1], rtol=1e-5)
+
+
 def test_a_rollout_that_would_not_fit_is_refused():
     with pytest.raises(forage_ma.ConfigError, match="lower n_steps"):
         new_run("mappo", learner={"n_steps": 2**20, "n_worlds": 4_096})

@@ -55,6 +55,11 @@ class PPOOptions(shared.NetworkOptions):
     learning_rate_end: shared.End = 0.0
     gamma: shared.Gamma = 0.97
     gae_lambda: shared.Lambda = 0.85
+    damp_unrewarded: bool = Field(
+        True,
+        description="Magnify the advantages of a rollout without any reward no more than those of "
+        "the last rollout that had one.",
+    )
     clip_range: shared.ClipRange = 0.2
     ent_coef: shared.EntCoef = 0.08
     ent_coef_end: shared.End = 0.0

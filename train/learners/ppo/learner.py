@@ -46,6 +46,7 @@ class PPOLearner(NetworkLearner):
             slice(n, n + 1) if n_networks > 1 else slice(None) for n in range(n_networks)
         ]
         self.ent_coef = options.ent_coef
+        self._advantage_stds = np.ones(n_networks, np.float32)  # when a reward last came
         self._stock_ends()
 
     def _iterate(self, until: Limit) -> dict[str, float]:
@@ -57,7 +58,7 @@ class PPOLearner(NetworkLearner):
         returns = checked(self, "returns", self.returns(rollout), rollout.alive)
         rollout.returns = returns.astype(np.float32)
         advantages = checked(self, "advantages", self.advantages(rollout), rollout.alive)
-        rollout.advantages = self._normalised(advantages, rollout.alive)
+        rollout.advantages = self._normalised(advantages, rollout)
         with self._updating():
             self.update(rollout)
         return self._logged() | {"learning_rate": learning_rate}
@@ -145,12 +146,21 @@ class PPOLearner(NetworkLearner):
         """
         return rollout.returns - rollout.values
 
-    def _normalised(self, advantages: np.ndarray, alive: np.ndarray) -> np.ndarray:
+    def _normalised(self, advantages: np.ndarray, rollout: PPORollout) -> np.ndarray:
+        """A rollout without any reward is magnified no more than the last one that had some.
+
+        Its advantages may be nothing but the critic's errors. At full size those would outweigh
+        the entropy bonus, and the policy would stop exploring before it had found a reward.
+        """
         normalised = np.zeros(advantages.shape, np.float32)
-        for agents in self._agents:
-            own = advantages[..., agents]
-            if len(living := own[alive[..., agents]]):
-                normalised[..., agents] = (own - living.mean()) / (living.std() + 1e-8)
+        for n, agents in enumerate(self._agents):
+            own, alive = advantages[..., agents], rollout.alive[..., agents]
+            if len(living := own[alive]):
+                std = living.std()
+                if not self.options.damp_unrewarded or rollout.rewards[..., agents][alive].any():
+                    self._advantage_stds[n] = std
+                std = max(std, self._advantage_stds[n])
+                normalised[..., agents] = (own - living.mean()) / (std + 1e-8)
         return normalised
 
     def update(self, rollout: PPORollout) -> None:
@@ -196,6 +206,9 @@ class PPOLearner(NetworkLearner):
 
     def _modules(self) -> dict[str, nn.Module]:
         return dict(zip(self._prefixes, self.networks, strict=True))
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return super()._arrays() | {"advantage_stds": self._advantage_stds}
 
     def start_from(self, policy_arrays: StateDict) -> None:
         """A central critic's own weights start afresh if they do not fit, as on another map."""
