@@ -282,6 +282,18 @@ def test_a_wrong_result_names_its_method_before_the_budget_is_spent(
         fit(variant(parent, **{name: method}), tmp_path, steps=10**12)
 
 
+def test_a_mixer_that_cannot_be_called_is_told_its_arguments(tmp_path):
+    with pytest.raises(forage_ma.ForageError, match=r"Linear\.forward must take q_values and"):
+        fit(variant("vdn", make_mixer=lambda self: nn.Linear(4, 1)), tmp_path)
+
+
+def test_an_optimiser_of_ones_own_says_that_it_replaces_muon(tmp_path):
+    mine = variant("ippo", make_optimizer=lambda self, weights: torch.optim.SGD(weights, 0.01))
+    quick = {"out": tmp_path, "eval_episodes": 1, "pictures": False}
+    with pytest.warns(UserWarning, match="muon has no effect.*Mine.make_optimizer"):
+        train.fit(mine, "wood1", learner={"optimizer": "muon"}, steps=1, **quick)
+
+
 def test_a_learner_of_the_other_family_is_refused():
     with pytest.raises(forage_ma.ConfigError, match="a DQNLearner varies dqn"):
         train.algorithm("ippo").variant("mine", learner=train.DQNLearner)

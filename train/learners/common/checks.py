@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from numbers import Real
 from typing import Any
 from unittest.mock import ANY
@@ -10,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forage_ma.core.errors import ConfigError, quoted
+from forage_ma.core.errors import ConfigError, UnusedWarning, quoted
 from train.learners.common.inputs import Inputs
+from train.learners.common.muon import Muon
 from train.learners.common.own_networks import example
 from train.learners.common.torch_state import own_settings, seeded
 from train.run.folder import RunError
@@ -123,6 +125,9 @@ def check_optimizers(learner: Any) -> None:
     for optimizer in learner.optimizers:
         if not hasattr(optimizer, "param_groups"):
             raise _refusal(learner, "make_optimizer", "a torch optimiser", optimizer)
+        if learner.options.optimizer == "muon" and not isinstance(optimizer, Muon):
+            reason = f"{type(learner).__name__}.make_optimizer makes another optimiser"
+            warnings.warn(f"muon has no effect on this run: {reason}", UnusedWarning, stacklevel=1)
 
 
 def check_class(learner: type, stock: type) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from train.learners.common.spaces import Spaces
+from train.run.folder import RunError
 
 
 @cache
@@ -23,7 +24,15 @@ def try_mixer(mixer: nn.Module, spaces: Spaces) -> Tensor:
     given = {"all_q_values": ones, "actions": 0 * ones[..., 0].long(), "alive": ones[..., 0] > 0}
     given["action_masks"] = ones > 0 if spaces.world.has_masks else None  # type: ignore[assignment]
     asked = {name: given[name] for name in keywords_of(type(mixer).forward) & given.keys()}
-    return mixer(ones[..., 0], torch.ones(2, 3, spaces.state_size), **asked)
+    q_values, states = ones[..., 0], torch.ones(2, 3, spaces.state_size)
+    try:
+        inspect.signature(mixer.forward).bind(q_values, states, **asked)
+    except TypeError as error:
+        raise RunError(
+            f"{type(mixer).__name__}.forward must take q_values and states, and then any of "
+            f"{', '.join(given)}: {error}"
+        ) from None
+    return mixer(q_values, states, **asked)
 
 
 class VDNMixer(nn.Module):
