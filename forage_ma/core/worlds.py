@@ -4,6 +4,7 @@ import operator
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -158,10 +159,14 @@ class Worlds(ABC):
         self.require_reset()
         return self.decoded()[0].copy()
 
+    @cached_property
+    def _state_shape(self) -> tuple[int, ...]:
+        return self.state_space().shape  # A `Box` is slow to make.
+
     def global_states(self) -> np.ndarray:
         """The whole of each world, as a float32 row."""
         self.require_reset()
-        out = np.empty((self.n_worlds, *self.state_space().shape), np.float32)
+        out = np.empty((self.n_worlds, *self._state_shape), np.float32)
         self.write_states(np.ones(self.n_worlds, np.bool_), out)
         return out
 

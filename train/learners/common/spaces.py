@@ -25,7 +25,8 @@ class _Scaling:
         self._unbounded = ~bounded
 
     def __call__(self, numbers: np.ndarray) -> np.ndarray:
-        scaled = (numbers - self._middle) * self._scale
+        scaled = numbers - self._middle
+        scaled *= self._scale
         if self._unbounded.any():
             np.arcsinh(scaled, out=scaled, where=self._unbounded)
         return scaled
