@@ -24,4 +24,5 @@ BUILT_IN = {
     "mat": BuiltIn("variants.mat:MAT", "the multi-agent transformer"),
     "pqn_vdn": BuiltIn("variants.pqn_vdn:PQN_VDN", "VDN without a replay or a target network"),
     "qplex": BuiltIn("variants.qplex:QPLEX", "QPLEX, whose mixer reads the joint action"),
+    "count_mappo": BuiltIn("variants.count_mappo:COUNT_MAPPO", "MAPPO and a bonus for novelty"),
 }

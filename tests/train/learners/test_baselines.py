@@ -23,7 +23,7 @@ from train.learners.variants.maa2c import MAA2CLearner
 from train.learners.variants.pqn_vdn import PQNLearner
 from train.learners.variants.qplex import DuplexMixer
 
-NAMES = "maa2c", "happo", "mat", "pqn_vdn", "qplex"
+NAMES = "maa2c", "happo", "mat", "pqn_vdn", "qplex", "count_mappo"
 ROOT = Path(__file__).parents[3]
 # From Son et al. (2019). The best action is the worst on average, so no monotonic mixer fits.
 PAYOFFS = np.array([[8.0, -12, -12], [-12, 0, 0], [-12, 0, 0]])
@@ -232,6 +232,18 @@ def test_pqn_learns_from_each_step_only_while_it_is_new_and_has_no_target_networ
     assert learner.replay.length == 3 and learner.target_network is learner.networks[0]
     layers = [type(each) for each in learner.networks[0].modules() if not list(each.children())]
     assert layers == [nn.Linear, nn.LayerNorm, nn.ReLU] * 2 + [nn.Linear]
+
+
+def test_count_mappo_pays_more_for_rarer_observations_and_nothing_in_sum():
+    learner = new_run("count_mappo", scenario(Matrix), learner={"bonus": 2.0}).learner
+    seen = np.array([[0, 0], [0, 0], [0, 1], [1, 0]], np.uint8).reshape(4, 1, 2, 1)
+    alive = np.array([[1, 1], [1, 1], [0, 1], [0, 0]], bool).reshape(4, 1, 2)
+    rollout = SimpleNamespace(next_observations=seen, alive=alive, rewards=np.ones(alive.shape))
+    # The living see 0 four times and 1 once, so the novelties are 1/2 and 1, with a mean of 0.6.
+    np.testing.assert_allclose(learner.rewards(rollout)[alive], [0.8] * 4 + [1.8], rtol=1e-6)
+    second = 2 * 0.8 * (2**-0.5 - 8**-0.5)
+    assert learner.rewards(rollout)[alive][-1] == pytest.approx(1 + second)
+    assert (rollout.rewards == 1).all()
 
 
 def team_values(name):

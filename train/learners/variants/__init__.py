@@ -1,1 +1,1 @@
-"""Five published learners, each written as a user writes a variant."""
+"""Published learners, each written as a user writes a variant."""
