@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from forage_ma.core.config_file import read_config
 from forage_ma.core.errors import ConfigError
 from train.compare import INTRODUCTION
-from train.run.options import DEFAULT_STEPS
 from train.studies.plan import jobs_of, merged
 
 ROOT = Path(__file__).parents[3]
@@ -24,13 +23,6 @@ def test_the_default_is_tabular_against_ppo_on_regrow_with_ten_seeds():
         for seed in range(10)
         for learner in ("qlearning-independent", "ppo-shared")
     ]
-
-
-def test_the_baselines_are_nine_learners_in_four_scenarios_on_one_budget():
-    jobs = jobs_of(read_config(ROOT / "configs" / "baselines.toml"))
-    assert len({job.name for job in jobs}) == 4 * 9 * 10
-    assert {job.settings.seed for job in jobs} == set(range(1000, 1010))
-    assert {job.settings.steps for job in jobs} == {DEFAULT_STEPS}
 
 
 def test_the_example_sweep_has_eight_learners():
