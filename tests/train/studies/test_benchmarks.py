@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -119,6 +120,17 @@ def test_stored_runs_are_not_trained_again_until_their_options_change(tiny, caps
     assert tiny("baselines", "--seeds", "1001", "--scenario", "hunt", "--no-report") == 0
     options = [(r["task"], json.loads(r["options"])["gamma"]) for r in rows("tiny.csv")]
     assert options == [("famine", 0.5), ("hunt", 0.6)]
+
+
+def test_a_row_that_is_older_than_an_option_stays_a_seed_of_its_baseline(tiny):
+    assert tiny("baselines", "--scenario", "hunt", "--no-report") == 0
+    text = Path("tiny.csv").read_text()
+    older = re.sub(r'""n_worlds"":\d+,', "", text, count=1)
+    assert older != text
+    Path("tiny.csv").write_text(older)
+    assert compare.main(["--benchmark", "tiny", "--scenario", "hunt", "--out", "table"]) == 0
+    found = {(row["learner"], row["seeds"]) for row in rows("table/statistics.csv")}
+    assert found == {("qlearning (independent)", "2")}
 
 
 def test_a_users_rerun_of_a_baseline_gets_the_shipped_numbers(tiny, capsys):

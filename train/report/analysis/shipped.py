@@ -6,6 +6,7 @@ one number for each test, with spaces between them.
 
 import csv
 import json
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -72,14 +73,21 @@ def shipped_records(benchmark: Benchmark, tasks: list[str]) -> list[Record]:
     """The baselines' runs on these tasks, in the form in which a report takes any run."""
     rows = [row for row in stored_rows(benchmark) if row["task"] in tasks]
     rows = [row for row in rows if is_current(benchmark, row)]
-    kinds = {(row["baseline"], row["task"]) for row in rows}
-    terms = {kind: settings_of(None, benchmark.terms_of(*kind)) for kind in kinds}
+    # A baseline's rows on one task have the same options. A row that is older than an option lacks
+    # it, and must not pass for another learner because of that.
+    options: dict[tuple[str, str], dict] = defaultdict(dict)
+    for row in rows:
+        options[row["baseline"], row["task"]] |= json.loads(row["options"])
+    terms = {
+        kind: replace(settings_of(None, benchmark.terms_of(*kind)), learner=learner)
+        for kind, learner in options.items()
+    }
     return [_record(benchmark, row, terms[row["baseline"], row["task"]]) for row in rows]
 
 
 def _record(benchmark: Benchmark, row: Row, terms: Settings) -> Record:
     baseline, algorithm = row["baseline"], benchmark.algorithm_of(row["baseline"])
-    settings = replace(terms, seed=int(row["seed"]), learner=json.loads(row["options"]))
+    settings = replace(terms, seed=int(row["seed"]))
     scores: dict[str, dict[str, float]] = {}
     for column, cell in row.items():
         player, dot, measure = column.partition(".")
