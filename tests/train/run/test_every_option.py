@@ -69,6 +69,8 @@ BESIDE = {
     "legend": {"map": MAP},
     "seats": {"others": ["random"]},
 }
+# This acts only on rollouts without a reward. In famine, moves earn none.
+WHERE = {"damp_unrewarded": {"scenario": "famine", "world": {"fitness_food": 0}}}
 
 
 def other_values(name, field, now):
@@ -118,10 +120,10 @@ def check_every_option(name, part, base):
     for option, field in type(checked).model_fields.items():
         refused.add(option)
         for value in other_values(option, field, getattr(checked, option)):
-            beside = BESIDE.get(option, {})
+            beside, where = BESIDE.get(option, {}), WHERE.get(option, {})
             try:
-                settings, _ = planned(name, base, {part: beside})
-                changed, told = planned(name, base, {part: beside | {option: value}})
+                settings, _ = planned(name, base, where, {part: beside})
+                changed, told = planned(name, base, where, {part: beside | {option: value}})
             except ConfigError:
                 continue
             if changed != settings:

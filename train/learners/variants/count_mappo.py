@@ -5,7 +5,7 @@ with team-mates and other things in it is rare, so the bonus draws the agents to
 knows nothing of the game. It is of no use where observations hardly ever repeat.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +17,12 @@ HASH_BITS = 22
 
 
 class CountOptions(MAPPO.options):  # type: ignore[name-defined]
+    # With a bonus, every rollout has rewards.
+    read_if: ClassVar = {
+        **MAPPO.options.read_if,
+        "damp_unrewarded": ("bonus is 0", lambda options: not options.bonus),
+    }
+
     bonus: float = Field(
         0.003, ge=0, le=1e6, description="The reward for a new observation. It falls to 0."
     )
