@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Self
 
@@ -52,8 +53,17 @@ def _check_reset(maker: partial) -> None:
             )
 
 
+@dataclass(frozen=True)
+class _Unfinished:
+    """A config that does not know its time limit yet, and so cannot be a key itself."""
+
+    key: tuple
+    config: "OwnConfig" = field(compare=False)
+
+
 @lru_cache(64)
-def _facts_of(config: "OwnConfig") -> _Facts:
+def _facts_of(unfinished: _Unfinished) -> _Facts:
+    config = unfinished.config
     draws = pickle.dumps(np.random.get_state())
     with closing(Stack(1, config.makers)) as stack:
         stack.seed(np.zeros(1, np.uint64))
@@ -87,8 +97,8 @@ class OwnConfig(GameConfig):
         self.scenario, self._inner, self._given = scenario, inner, dict(given)
         self._recipe: Recipe = scenario.recipe
         self._own = dict(self._recipe.options(**given))
-        self._key = self._recipe.classes, inner, repr(self._own), self._recipe.fixed_ids
-        self._facts = _facts_of(self)
+        kind = self._recipe.classes, inner, self._recipe.fixed_ids
+        self._facts = _facts_of(_Unfinished((kind, repr(self._own)), self))
         self._stack, self._game = self._facts.stack, self._facts.stack.game
         values = dict(inner) if inner else self._own
         self.team_reward = values["team_reward"]
@@ -99,6 +109,8 @@ class OwnConfig(GameConfig):
                 f"time runs out, not {quoted(limit)}"
             )
         self.max_cycles = int(limit)
+        # A stored config spells out the game's own time limit, and is still the same world.
+        self._key = kind, repr(self._own | {"max_cycles": self.max_cycles})
         if self.score not in (TEAM_RETURN, *self._facts.curves) and not self._is_relative:
             who = f"{type(self._game).__name__}.score"
             raise GameError(f"{who} must be {TEAM_RETURN!r} or a measure, not {quoted(self.score)}")
