@@ -247,7 +247,8 @@ def _warn(algorithm: Algorithm, run: Settings, layers: Sequence[Layer]) -> None:
         ("world", dict(resolve(scenario)), in_neither),
         ("test_world", dict(run.world), in_test),
     ):
-        for name in sorted(chosen(layers, part, defaults) & unread.keys()):
+        variants = algorithm.own_defaults() if part == "learner" else {}
+        for name in sorted({*chosen(layers, part, defaults), *variants} & unread.keys()):
             message = f"{part}.{name} has no effect on this run: it is read only if {unread[name]}"
             warnings.warn(message, UnusedWarning, stacklevel=1)
     own = [section(x, "test_world") for x in layers if not isinstance(x, Inherited | SpeltOut)]

@@ -248,6 +248,9 @@ def nan_layer(cls, spaces, options):
 ONE_LAYER = nn.LazyLinear(2)
 WRONG = [
     ("ippo", "__init__", lambda self, training: None, "must call super"),
+    ("ippo", "advantages", lambda self: 0, r"must take \(self, rollout\)"),
+    ("dqn", "update", lambda self, rollout: None, r"must take \(self\)"),
+    ("dqn", "make_encoder", classmethod(lambda cls: None), r"must take \(cls, spaces, options\)"),
     ("dqn", "reward", lambda self, r: r.rewards, "would never be called.* rewards"),
     ("ippo", "rewards", lambda self, r: r.rewards.mean(2), r"shape \(16, 8, 4\).*not .*\(16, 8\)"),
     ("qmix", "rewards", lambda self, r: None, "must give numbers.*not None"),
@@ -297,6 +300,20 @@ def test_an_optimiser_of_ones_own_says_that_it_replaces_muon(tmp_path):
 def test_a_learner_of_the_other_family_is_refused():
     with pytest.raises(forage_ma.ConfigError, match="a DQNLearner varies dqn"):
         train.algorithm("ippo").variant("mine", learner=train.DQNLearner)
+
+
+@pytest.mark.parametrize("name", ["mat", "qplex"])
+def test_a_variant_of_a_variant_must_keep_its_parents_learner(name):
+    parent = train.algorithm(name).variant("between", options={"gamma": 0.5})
+    with pytest.raises(forage_ma.ConfigError, match=r"subclass of train.algorithm\('between'\)"):
+        parent.variant("mine", learner=type("Mine", parent.learner.__bases__, {}))
+    assert parent.variant("mine", learner=type("Mine", (parent.learner,), {})).parent is parent
+
+
+def test_a_variants_own_default_that_nothing_reads_is_told(tmp_path):
+    wide = train.algorithm("ippo").variant("wide", options={"hidden_size": 256})
+    with pytest.warns(UserWarning, match="learner.hidden_size has no effect"):
+        train.fit(wide, "wood1", steps=1, out=tmp_path, eval_episodes=1, pictures=False)
 
 
 def test_a_method_of_the_other_family_is_refused_and_not_ignored():

@@ -4,6 +4,7 @@ import inspect
 import math
 import warnings
 from numbers import Real
+from types import FunctionType
 from typing import Any
 from unittest.mock import ANY
 
@@ -131,7 +132,7 @@ def check_optimizers(learner: Any) -> None:
 
 
 def check_class(learner: type, stock: type) -> None:
-    """Refuse a variant's methods that would never be called, or that no stored policy can call."""
+    """Refuse a variant's methods that would never be called, or that cannot be called."""
     name = learner.__name__
     own = [method for method in _METHODS if hasattr(stock, method)] + ["make_optimizer"]
     for method in *_METHODS, *_MISSPELT:
@@ -145,3 +146,16 @@ def check_class(learner: type, stock: type) -> None:
                 f"{name}.{method} must be a @classmethod of (cls, {arguments}), because a stored "
                 "policy is loaded without a learner"
             )
+    for method in *own, "update", *CLASS_METHODS:
+        _check_arguments(learner, stock, method)
+
+
+def _check_arguments(learner: type, stock: type, method: str) -> None:
+    ours, theirs = (inspect.getattr_static(each, method) for each in (stock, learner))
+    if isinstance(theirs, FunctionType | classmethod | staticmethod):
+        wanted = inspect.signature(ours.__get__(ANY, stock)).parameters
+        try:
+            inspect.signature(theirs.__get__(ANY, learner)).bind(*wanted)
+        except TypeError:
+            arguments = ", ".join(["cls" if method in CLASS_METHODS else "self", *wanted])
+            raise ConfigError(f"{learner.__name__}.{method} must take ({arguments})") from None

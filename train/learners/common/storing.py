@@ -119,6 +119,12 @@ class StoringLearner(Learner):
                 f"{cls.__name__} cannot be the learner of {algorithm.name}: a PPOLearner varies "
                 "ippo, recurrent_ppo or mappo, and a DQNLearner varies dqn, vdn or qmix"
             )
+        parent = algorithm.parent
+        if parent and isinstance(parent.learner, type) and not issubclass(cls, parent.learner):
+            raise ConfigError(
+                f"{cls.__name__} would lose what {parent.learner.__name__} does for {parent.name}: "
+                f"make it a subclass of train.algorithm({parent.name!r}).learner"
+            )
         check_class(cls, cls._stock())
         if cls is not cls._stock():
             algorithm = algorithm._replace(learner=cls)
