@@ -27,7 +27,7 @@ from train.report.analysis.records import Record, find_runs, read_runs
 from train.report.analysis.retesting import retested
 from train.report.pages.publishing import check_destination, publish
 from train.report.progress.callbacks import TensorBoardCallback
-from train.run.folder import RUNS, RunError, new_folder
+from train.run.folder import EXTERNAL, RUNS, RunError, new_folder
 from train.run.options import DEFAULT_STEPS
 from train.run.plug_ins import Parser, plug_in_flags
 from train.run.settings import DEFAULT_SCENARIO, WORLDS
@@ -150,6 +150,11 @@ def _resumption(flags: argparse.Namespace, out: Path) -> str:
 def _check_entrant(contest: Contest, run: Record) -> None:
     """Refuse a finished run that was not trained on the benchmark's terms."""
     try:
+        if run.algorithm == EXTERNAL:
+            raise ConfigError(
+                "a benchmark tests a learner during its training, so it takes no run from "
+                "save_run: write the learner as a train.Algorithm"
+            )
         if run.settings.scenario not in contest.tasks:
             raise ConfigError(f"its scenario is none of {', '.join(contest.tasks)}")
         chosen_seeds(contest.benchmark, [run.settings.seed], are_listed=True)

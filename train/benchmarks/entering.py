@@ -21,7 +21,12 @@ class Contest(NamedTuple):
 
 def chosen_tasks(benchmark: Benchmark, scenarios: list) -> list[str]:
     """The tasks that these scenarios name, in the benchmark's order."""
-    names = [scenario_of(scenario).name for scenario in scenarios]
+    names = []
+    for scenario in scenarios:
+        try:
+            names.append(scenario_of(scenario).name)
+        except ConfigError:  # The list of the tasks helps more than that of all scenarios.
+            names.append(scenario)
     for name in (name for name in names if name not in benchmark.tasks):
         raise ConfigError(
             f"{quoted(name)} is no task of the benchmark {benchmark.name}, whose tasks are "

@@ -274,7 +274,7 @@ class Run:
             self._has_merged = True
             warnings.warn(
                 f"one update passed {n_points} of the eval_points, which share the test at step "
-                f"{steps:,}: ask for fewer points, or give a larger budget",
+                f"{steps:,}: give a larger budget, or fewer points outside a benchmark",
                 stacklevel=1,
             )
         row = history.moment(self.learner) | self._validation.scores(self.policy())

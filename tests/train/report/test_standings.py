@@ -80,6 +80,21 @@ def test_a_smaller_budget_is_stated_and_is_ranked_only_against_its_like(standing
     assert len(made.warnings) == 2
 
 
+def test_a_baseline_with_other_options_on_any_task_does_not_pass_for_a_rerun(standings):
+    def with_gamma(found, gamma):
+        return [replace(x, settings=replace(x.settings, learner={"gamma": gamma})) for x in found]
+
+    same, other = (runs("ippo", [[0, 1]] * 5, [task], 1.0, shipped=False) for task in TWO)
+    own = with_gamma(same, 0.9) + with_gamma(other, 0.1)
+    made = standings(with_gamma(runs("ippo", [[0, 0.5]] * 5), 0.9), own)
+    assert list(cells(made))[:2] == ["ippo, changed", "ippo"]
+
+
+def test_a_lucky_peak_does_not_make_a_learner_better_than_random(standings):
+    made = standings(runs("dqn", [[0, 0.1]] * 5, final=0))
+    assert "cannot be told apart from random" in dict(pages.findings(made))[TWO[0]]
+
+
 def test_another_observation_is_reported_apart(standings):
     offsets = runs("ippo_offsets", [[0, 1]] * 5, observe=["offsets"])
     made = standings(runs("ippo", [[0, 0.5]] * 5) + offsets)

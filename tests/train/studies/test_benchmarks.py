@@ -3,6 +3,7 @@ import json
 import re
 import runpy
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,9 @@ from forage_ma.core.errors import ConfigError
 from train import compare
 from train.benchmarks import definition
 from train.benchmarks.definition import benchmark_names, benchmark_of
-from train.report.analysis.shipped import path_of, stored_rows
+from train.report.analysis.shipped import path_of, shipped_records, stored_rows
 from train.run.folder import RunFolder
+from train.run.settings import stored_settings
 from train.studies.plan import jobs_of
 
 RESULTS = Path(__file__).parents[3] / "results"
@@ -58,6 +60,7 @@ def test_a_lower_budget_is_counted_in_the_benchmarks_unit(budget):
         ({"test_world": {"max_cycles": 9}}, "has a test world"),
         ({"eval_points": 200}, "eval_points is 200"),
         ({"scenario": "regrow"}, "no task of the benchmark"),
+        ({"scenario": "8x8-2p-2f-coop"}, f"whose tasks are {SMALL}"),
         ({"seeds": 6}, "a number up to 5"),
         ({"seeds": [0]}, "has the seeds"),
         ({"world_steps": 3_000_000}, "gives qlearning 2,000,000 world_steps at most"),
@@ -81,6 +84,17 @@ def test_a_benchmark_is_whole_and_ships_no_stale_run(name):
     runs = list(script["wanted_runs"](benchmark, list(benchmark.baselines), benchmark.tasks))
     stale = {(row["baseline"], row["task"]) for row in script["stale_rows"](benchmark, runs)}
     assert not stale, "make baselines trains these again"
+
+
+@pytest.mark.parametrize("name", benchmark_names())
+def test_a_run_from_a_folder_has_the_world_of_the_shipped_runs(name):
+    for job in jobs_of({"benchmark": name, "learners": ["ippo"], "seeds": 1}):
+        stored = stored_settings(tomllib.loads(job.settings.toml()))
+        assert stored.world in {x.settings.world for x in shipped(name, stored.scenario)}
+
+
+def shipped(name, task):
+    return shipped_records(benchmark_of(name), [task])
 
 
 def test_the_shipped_runs_take_under_two_megabytes():
@@ -152,6 +166,9 @@ def test_a_users_rerun_of_a_baseline_gets_the_shipped_numbers(tiny, capsys):
     train.fit("qlearning", "hunt", steps=99, seed=1000, eval_episodes=3, out="odd", pictures=False)
     assert compare.main(["odd", "--benchmark", "tiny"]) == 2
     assert "odd: the benchmark tiny fixes the world and the tests" in capsys.readouterr().err
+    train.save_run("random", "own", "hunt", name="own", seed=1000, steps=99, eval_episodes=3)
+    assert compare.main(["own", "--benchmark", "tiny"]) == 2
+    assert "write the learner as a train.Algorithm" in capsys.readouterr().err
 
 
 def test_a_trial_is_recorded_once_and_scored_on_episodes_of_its_own(tiny, capsys):

@@ -22,14 +22,25 @@ from train.report.analysis.statistics import MEAN
 SMALLER_BUDGET = ", smaller budget"  # The label of such a row has these words.
 
 
+def _told_from(shipped: list[Record], own: list[Record]) -> list[Record]:
+    """The user's runs. One with a baseline's name is marked as its rerun, or as changed."""
+    baselines = {(run.label, run.settings.scenario): run for run in shipped}
+    endings = {run.label: ", rerun" for run in shipped}
+    for run in own:
+        ours = baselines.get((run.label, run.settings.scenario), run)
+        same_options = ours.settings.learner.items() <= run.settings.learner.items()
+        if ours.algorithm != run.algorithm or not same_options:
+            endings[run.label] = ", changed"
+    return [replace(run, label=run.label + endings.get(run.label, "")) for run in own]
+
+
 class Standings(Comparison):
     statistic = MEAN
 
     def __init__(self, records: Iterable[Record], missing: Iterable[str], contest: Contest) -> None:
         self.benchmark, self.tasks = contest
         shipped = shipped_records(*contest)
-        taken = {run.label for run in shipped}
-        own = [replace(run, label=run.label + ", rerun" * (run.label in taken)) for run in records]
+        own = _told_from(shipped, list(records))
         super().__init__(map(self._with_its_allowance, own + shipped), missing)
 
     def _with_its_allowance(self, run: Record) -> Record:

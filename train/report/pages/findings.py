@@ -16,7 +16,7 @@ from train.report.analysis.statistics import Verdict, verdict
 from train.report.pages.tables import digits_of, duration, margin, number, with_interval
 
 _MOST_CLAUSES = 3
-_VERBS = {PEAK: "scores", "score": "scores", "return": "earns", "steps": "takes"}
+_VERBS = {"score": "scores", "return": "earns", "steps": "takes"}
 
 
 def findings(comparison: Comparison) -> list[tuple[str, str]]:
@@ -35,8 +35,10 @@ def findings(comparison: Comparison) -> list[tuple[str, str]]:
 def finding(ranking: Ranking) -> str:
     first, *rest = ranking.entries
     measure, rivals, tied = ranking.measure, ranking.leaders[1:], ranking.tied
-    random = ranking.scale(measure)[0]
-    over_random = first.lead_over(random, measure)
+    # Even random play has a lucky peak, so only the final policy is held against it.
+    final = "score" if measure == PEAK else measure
+    random = ranking.scale(final)[0]
+    over_random = first.lead_over(random, final)
     digits = digits_of(ranking, measure, max(over_random.low, -over_random.high))
     result = with_interval(first.average(measure), digits)
     best, has = f"has the highest {measure}", f"a {measure} of {result}"
@@ -62,11 +64,11 @@ def finding(ranking: Ranking) -> str:
         lead = margin(first, beaten[0], ranking)
         claim += f"{f'; {subject} is' if rivals else ','} {lead} ahead of {beaten[0].label}"
     # A relative score shows by itself that it beats random. Others need random's beside them.
-    against_random = verdict(over_random, max(map(abs, ranking.scale(measure))))
-    own_units = measure not in ("score", PEAK) or ranking.config.score != RELATIVE
+    against_random = verdict(over_random, max(map(abs, ranking.scale(final))))
+    own_units = final != "score" or ranking.config.score != RELATIVE
     if own_units or against_random is not Verdict.BETTER:
         claim += f"; {first.label if rest else 'it'} {against_random.value} random"
-        claim += f", which {_VERBS[measure]} {number(random, digits)}" * own_units
+        claim += f", which {_VERBS[final]} {number(random, digits)}" * own_units
     return f"{_caveat(ranking)}{claim}.{_cost(first, rivals or rest[:1], subject)}"
 
 
