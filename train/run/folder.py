@@ -254,10 +254,13 @@ class RunFolder:
             # The first run's policy is written last, and so shows that the copy is whole.
             for n, run in reversed(list(enumerate(runs_in(Path(source))))):
                 copy = role if run == Path(source) else f"{role}/{n:06}"
-                (self.path / copy).mkdir(parents=True, exist_ok=True)
-                for name in CONFIG, META, POLICY:
+                # A report adds up the budgets of all the runs that led to this one.
+                earlier = run.glob(f"{INIT}/**/*") if role == INIT else ()
+                names = [str(x.relative_to(run)) for x in earlier if x.name in (CONFIG, META)]
+                for name in *names, CONFIG, META, POLICY:
                     with RunFolder(run).reading(name) as path:
                         content = path.read_bytes()
+                    (self.path / copy / name).parent.mkdir(parents=True, exist_ok=True)
                     with self.writing(f"{copy}/{name}") as file:
                         file.write(content)
 

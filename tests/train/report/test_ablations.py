@@ -96,6 +96,18 @@ def test_values_that_move_the_references_are_not_ranked_and_their_returns_are_gi
     assert (axes.get_ylabel(), list(axes.lines[0].get_ydata())) == ("return", [1505, 895])
 
 
+def test_a_score_in_a_games_own_units_is_ranked_only_where_the_references_agree():
+    def finding(other_scale):
+        task = {"scenario": "Foraging-8x8-2p-2f-v3"}
+        runs = seeds("a", 0.5, scale=(0.2, 1), world={"normalize_reward": True}, **task)
+        runs += seeds("a", 9, scale=other_scale, world={"normalize_reward": False}, **task)
+        [text] = effects(Comparison(runs)).values()
+        return text
+
+    assert "not ranked" in finding((2, 10))
+    assert "normalize_reward=false leads" in finding((0.2, 1))
+
+
 def test_options_that_change_together_share_a_finding_that_names_their_learner():
     runs = seeds("b", 0, learner={"alpha": 0.5})
     for alpha in 0.1, 0.3:

@@ -159,6 +159,13 @@ def test_pairs_that_tie_are_not_counted_as_won():
     assert cell([5], [0, 5]) == "0.75 (1 of 2 pairs, and 1 tied)"
 
 
+@pytest.mark.parametrize(("moves", "is_fair"), [(1000, True), (900, False)])
+def test_budgets_in_steps_and_in_world_steps_are_equal_if_nobody_died(moves, is_fair):
+    world = {"n_agents": 2}
+    other = replace(record("b", 0, 1, world=world, world_steps=500), steps=moves, world_steps=500)
+    assert Comparison([record("a", 0, 1, world=world), other]).worlds[0].fair == is_fair
+
+
 def pretrained(seed, source, **config):
     """A run whose source had the same seed, and these settings."""
     return replace(record("a", seed, 50, **config), source=record("a", seed, 0, **source).settings)

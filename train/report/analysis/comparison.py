@@ -53,6 +53,7 @@ class Comparison:
                 f"flatter their learners. Left out: {listed(names, most=_MOST_NAMED)}."
             )
         once = _by_code(_without_paths(list({run.path.resolve(): run for run in records}.values())))
+        once = _in_one_unit(once)
         self.world_names = WorldNames(run.settings for run in once)
         self.worlds = list(self._worlds(once))
         self.overall = self._overall()
@@ -151,6 +152,20 @@ class Comparison:
                 f"of each counts. Left out: {listed(repeats, most=_MOST_NAMED)}."
             )
         return sorted((same[0] for same in seeds), key=lambda run: run.settings.seed)
+
+
+def _in_one_unit(runs: list[Record]) -> list[Record]:
+    """Where a world has budgets in both units, those of runs in which nobody died become steps."""
+    in_steps = {run.settings.world for run in runs if run.settings.steps}
+
+    def converted(run: Record) -> Record:
+        budget, seats = run.settings.world_steps, run.settings.seats
+        nobody_died = run.steps == seats * (run.world_steps or 0)
+        if not (budget and nobody_died and run.settings.world in in_steps):
+            return run
+        return replace(run, settings=replace(run.settings, steps=seats * budget, world_steps=None))
+
+    return list(map(converted, runs))
 
 
 def _by_code(runs: list[Record]) -> list[Record]:

@@ -180,10 +180,11 @@ class Ranking:
 
     @property
     def one_scale(self) -> bool:
-        """Whether the scores are in the game's own units, or scaled by the same references."""
-        if self.one_test or self.config.score != RELATIVE:
+        """Whether the references do the same in all the tests, so that scores mean the same."""
+        if self.one_test:
             return True
-        by = "steps" if self.measure == "steps" else "return"
+        is_relative = self.measure == "score" and self.config.score == RELATIVE
+        by = "return" if is_relative else self.measure
         scales = [Ranking("", [entry]).scale(by) for entry in self.entries]
         return np.allclose(scales, scales[0], ROUNDING, 0)
 

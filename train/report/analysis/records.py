@@ -47,6 +47,7 @@ class Record:
     curve: Columns  # the curve of training, which is empty if the run logged none
     training: dict[str, dict[str, float]] | None = None  # the scores in the training world
     source: Settings | None = None  # the settings of the run that it started from
+    before_source: str = ""  # the budgets of the runs that led to the source, in words
     tests: Columns = field(default_factory=dict)  # the tests during training
     world_steps: int | None = None
     variant_of: str | None = None
@@ -69,7 +70,9 @@ class Record:
     @property
     def budget(self) -> str:
         own = _budget(self.settings)
-        return f"{own} + {_budget(self.source, 'pretraining ')}" if self.source else own
+        if not self.source:
+            return own
+        return f"{own} + {_budget(self.source, 'pretraining ')}{self.before_source}"
 
     @property
     def allowance(self) -> str:
@@ -108,6 +111,15 @@ def _budget(settings: Settings, kind: str = "") -> str:
     units = {"step": settings.steps, "world step": settings.world_steps}
     units["episode"] = settings.episodes
     return next(counted(count, kind + unit) for unit, count in units.items() if count)
+
+
+def _before(folder: RunFolder) -> str:
+    """The budgets of the runs that led to this one. Before format 4, a copy did not keep them."""
+    if not folder.settings().init:
+        return ""
+    if not (source := RunFolder(folder.path / INIT)).has(META):
+        return " + earlier pretraining of unknown length"
+    return f" + {_budget(source.settings(), 'pretraining ')}{_before(source)}"
 
 
 def find_runs(given: Sequence[Path]) -> dict[Path, str]:
@@ -164,6 +176,7 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
         curve=_curve(folder, METRICS, folder.metrics() if curves and folder.has(METRICS) else {}),
         training=training,
         source=RunFolder(folder.path / INIT).settings() if settings.init else None,
+        before_source=_before(RunFolder(folder.path / INIT)) if settings.init else "",
         tests=_curve(folder, EVALUATIONS, folder.evaluations() if curves else {}),
         world_steps=summary.get("world_steps"),
         variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,

@@ -118,6 +118,10 @@ def save_run(
     by which a report tells settings apart. `test_world` has the world options that only the test
     has. The folder does not hold the policy itself. The result is the summary.
     """
+    for setting in sorted(options.keys() & RunOptions.model_fields):
+        raise ConfigError(
+            f"save_run takes no {setting}, and its budget is `steps`, in agents' moves"
+        )
     claim, folder = _Claim(name=name, seconds=seconds, sharing=sharing), RunFolder(out)
     top = {"seed": seed, "steps": steps, "eval_episodes": eval_episodes}
     sections = {"world": options, "test_world": test_world or {}, "learner": _storable(learner)}
