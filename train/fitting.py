@@ -84,8 +84,9 @@ class FinishedRun:
     def __repr__(self) -> str:
         summary, scores = self.summary, self.summary["evaluation"]["sampled"]
         score = "unknown" if scores["score"] is None else shown_return(scores["score"])
+        label = summary["label"].replace(", pretrained", ", pretrained,")
         return (
-            f"<{summary['label']} on {summary['scenario']}: score {score}, return "
+            f"<{label} on {summary['scenario']}: score {score}, return "
             f"{shown_return(scores['return'])}, in {self.folder}>"
         )
 

@@ -94,8 +94,11 @@ def settings_for(
     if out.is_free(but=CONFIG):  # The run was stopped between its first two files.
         begun = read_config(out.path / CONFIG)
     elif out.algorithm() == algorithm.name:
-        check_code(out, identity_of(algorithm, out.settings()))
-        begun = out.settings().table()
+        check_code(out, identity_of(algorithm, run := out.settings()))
+        begun = run.table()
+        if not (tuned or run.init):  # A run that has tuned options will then be seen to differ.
+            own = run.learner.keys() - tuned_in(algorithm, run)
+            begun["learner"] = {name: x for name, x in begun["learner"].items() if name in own}
     else:
         raise RunError(f"{out.path} holds a run of {out.algorithm()}, not of {algorithm.name}")
     # The run has settled every option already. The user's layers may only repeat them.

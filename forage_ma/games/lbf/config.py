@@ -28,7 +28,7 @@ class LBFConfig(CompiledConfig):
     """A task of level-based foraging, and its options. Those of levels have lbforaging's names."""
 
     game = "level-based foraging"
-    senses = ("observe",)
+    senses = "observe", "action_masks"
     by_cell = False
     read_if: ClassVar = {"min_food_level": ("the task is not -coop", lambda w: not w.named.coop)}
 

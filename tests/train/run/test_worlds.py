@@ -1,6 +1,7 @@
 """Runs of scenario files, and runs with a test world."""
 
 import json
+import shutil
 import tomllib
 from importlib import import_module
 
@@ -11,7 +12,7 @@ import train
 from tests.train.trained import command
 from train import evaluate, watch
 from train.report.analysis.records import find_runs, read_runs
-from train.run.folder import SUMMARY, RunFolder
+from train.run.folder import SUMMARY, RunError, RunFolder
 from train.run.settings import settings_of, world_layer
 
 SHORT = {"steps": 2000, "eval_episodes": 3, "pictures": False}
@@ -119,6 +120,41 @@ def test_a_report_reads_a_runs_source_from_its_own_copy(tmp_path):
     source.rename(tmp_path / "gone")
     (record,), _ = read_runs(find_runs([run]))
     assert record.source.scenario == "crowd"
+
+
+def test_a_report_counts_the_budgets_of_a_whole_chain_of_runs(tmp_path):
+    source = None
+    for steps in 400, 300, 200, 100:
+        given = SHORT | {"steps": steps, "init": source, "out": tmp_path / str(steps)}
+        source = train.fit("qlearning", "crowd", **given).folder
+
+    def budget():
+        return read_runs(find_runs([source]))[0][0].budget.replace("pretraining ", "")
+
+    assert budget() == "100 steps + 200 steps + 300 steps + 400 steps"
+    shutil.rmtree(source / "init/init")
+    assert budget() == "100 steps + 200 steps + earlier of unknown length"
+
+
+def test_a_policy_keeps_its_masks_in_another_task_and_is_warned_without_them(tmp_path):
+    masks, other = {"action_masks": True}, "Foraging-10x10-2p-2f-v3"
+    run = train.fit("ippo", "Foraging-8x8-2p-2f-v3", world=masks, out=tmp_path / "a", **SHORT)
+    scores = [train.score(run.folder, other, eval_episodes=20, **more) for more in ({}, masks)]
+    assert scores[0] == scores[1]
+    with pytest.warns(UserWarning, match="trained with action masks"):
+        train.score(run.folder, other, eval_episodes=1, action_masks=False)
+
+
+def test_a_tuned_run_is_not_resumed_as_an_untuned_one(tmp_path):
+    def fit(name, tuned):
+        return train.fit(
+            "qlearning", "crowd", out=tmp_path / name, tuned=tuned, resume=True, **SHORT
+        )
+
+    assert fit("plain", False).summary == fit("plain", False).summary
+    fit("tuned", True)
+    with pytest.raises(RunError, match=r"learner\.gamma is"):
+        fit("tuned", False)
 
 
 @pytest.mark.parametrize("start", ["--init {}", "--config {}/config.toml"])

@@ -65,7 +65,8 @@ class ProgressCallback(Callback):
         count, unit = min(zip(learner.training.budget, Limit._fields, strict=True))
         budget = f"{count:,} {unit.replace('_', ' ')}"
         resumed = f", from step {learner.steps:,}" if learner.steps else ""
-        print(f"{run.label} on {settings.scenario}, seed {settings.seed}, {budget}{resumed}")
+        label = run.label + "," * bool(settings.init)
+        print(f"{label} on {settings.scenario}, seed {settings.seed}, {budget}{resumed}")
         if tuned := tuned_in(run.algorithm, settings):
             options = ", ".join(f"{name}={value}" for name, value in tuned.items())
             print(f"Tuned for {settings.scenario}: {options} (--no-tuned leaves these out)")

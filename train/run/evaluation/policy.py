@@ -14,6 +14,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -243,6 +244,12 @@ class RunPolicy:
         check_fit(opening, self.world, self.sharing, world, n_seats)
         if self.sharing == "independent" and n_seats > self._seats:
             raise ConfigError(f"{opening}: it has a policy for only {self._seats} of the seats")
+        if self.world.has_masks and not world.has_masks:
+            warnings.warn(
+                f"{self.label} was trained with action masks, and this world has none, so it may "
+                "choose actions that it has learned nothing about",
+                stacklevel=1,
+            )
 
     def co_players(self) -> Player | None:
         """The co-players that it was trained among, loaded and ready to play."""
