@@ -67,7 +67,8 @@ def finding(ranking: Ranking) -> str:
     against_random = verdict(over_random, max(map(abs, ranking.scale(final))))
     own_units = final != "score" or ranking.config.score != RELATIVE
     if own_units or against_random is not Verdict.BETTER:
-        claim += f"; {first.label if rest else 'it'} {against_random.value} random"
+        claim += "; in the final test, " if measure == PEAK else "; "
+        claim += f"{first.label if rest else 'it'} {against_random.value} random"
         claim += f", which {_VERBS[final]} {number(random, digits)}" * own_units
     return f"{_caveat(ranking)}{claim}.{_cost(first, rivals or rest[:1], subject)}"
 
