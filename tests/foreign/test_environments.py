@@ -197,7 +197,6 @@ def test_a_fault_names_the_method_or_the_agent(env, message):
         played(started(env), 4)
 
 
-@pytest.mark.filterwarnings("ignore:.*new episodes")
 def test_a_run_that_its_environment_stops_goes_on_from_its_checkpoint(tmp_path):
     broken, out = tmp_path / "broken", tmp_path / "run"
 
@@ -218,7 +217,10 @@ def test_a_run_that_its_environment_stops_goes_on_from_its_checkpoint(tmp_path):
         fit(callback=stop_halfway)
     checkpoint = (out / "checkpoint.npz").read_bytes()
     broken.touch()
-    with pytest.raises(GameError, match="step raised OSError: the simulator is gone"):
+    with (
+        pytest.warns(UserWarning, match="new episodes"),
+        pytest.raises(GameError, match="step raised OSError: the simulator is gone"),
+    ):
         fit(resume=True)
     assert (out / "checkpoint.npz").read_bytes() == checkpoint
     broken.unlink()

@@ -37,10 +37,9 @@ def test_a_given_option_beats_the_tuned_one_that_would_cancel_it():
     assert (learner["exploration"], learner["epsilon_end"]) == ("epsilon", 1.0)
     daring = train.algorithm("dqn").variant("daring", options={"epsilon_end": 0.5})
     assert settings(daring, {}).learner["exploration"] == "epsilon"
-    assert (
-        settings(daring, {"learner": {"exploration": "softmax"}}).learner["exploration"]
-        == "softmax"
-    )
+    with pytest.warns(UserWarning, match="epsilon_end has no effect"):
+        learner = settings(daring, {"learner": {"exploration": "softmax"}}).learner
+    assert learner["exploration"] == "softmax"
 
 
 def test_a_given_option_beats_what_a_source_or_a_stored_config_would_cancel_it_with(tmp_path):
