@@ -166,6 +166,8 @@ def test_a_users_rerun_of_a_baseline_gets_the_shipped_numbers(tiny, capsys):
     train.fit("qlearning", "hunt", steps=99, seed=1000, eval_episodes=3, out="odd", pictures=False)
     assert compare.main(["odd", "--benchmark", "tiny"]) == 2
     assert "odd: the benchmark tiny fixes the world and the tests" in capsys.readouterr().err
+    with pytest.raises(ConfigError, match="save_run takes no eval_points"):
+        train.save_run("random", "own", "hunt", name="own", seed=1000, steps=99, eval_points=2)
     train.save_run("random", "own", "hunt", name="own", seed=1000, steps=99, eval_episodes=3)
     assert compare.main(["own", "--benchmark", "tiny"]) == 2
     assert "write the learner as a train.Algorithm" in capsys.readouterr().err

@@ -19,11 +19,7 @@ from train.learners.common.own_networks import example
 from train.learners.common.torch_state import own_settings, seeded
 from train.run.folder import RunError
 
-CLASS_METHODS = {
-    "make_network": "spaces, options",
-    "make_encoder": "spaces, options",
-    "act": "network, inputs, choose",
-}
+CLASS_METHODS = "make_network", "make_encoder", "act"
 _METHODS = "rewards", "returns", "advantages", "targets", "losses", "loss", "make_mixer"
 _MISSPELT = "reward", "advantage", "make_optimiser"
 
@@ -140,22 +136,22 @@ def check_class(learner: type, stock: type) -> None:
             raise ConfigError(
                 f"{name}.{method} would never be called: a {stock.__name__} has {', '.join(own)}"
             )
-    for method, arguments in CLASS_METHODS.items():
-        if inspect.isfunction(inspect.getattr_static(learner, method)):
-            raise ConfigError(
-                f"{name}.{method} must be a @classmethod of (cls, {arguments}), because a stored "
-                "policy is loaded without a learner"
-            )
-    for method in *own, "update", *CLASS_METHODS:
+    for method in *CLASS_METHODS, *own, "update":
         _check_arguments(learner, stock, method)
 
 
 def _check_arguments(learner: type, stock: type, method: str) -> None:
     ours, theirs = (inspect.getattr_static(each, method) for each in (stock, learner))
+    wanted = inspect.signature(ours.__get__(ANY, stock)).parameters
+    name = f"{learner.__name__}.{method}"
+    arguments = ", ".join(["cls" if method in CLASS_METHODS else "self", *wanted])
+    if method in CLASS_METHODS and inspect.isfunction(theirs):
+        raise ConfigError(
+            f"{name} must be a @classmethod of ({arguments}), because a stored policy is loaded "
+            "without a learner"
+        )
     if isinstance(theirs, FunctionType | classmethod | staticmethod):
-        wanted = inspect.signature(ours.__get__(ANY, stock)).parameters
         try:
             inspect.signature(theirs.__get__(ANY, learner)).bind(*wanted)
         except TypeError:
-            arguments = ", ".join(["cls" if method in CLASS_METHODS else "self", *wanted])
-            raise ConfigError(f"{learner.__name__}.{method} must take ({arguments})") from None
+            raise ConfigError(f"{name} must take ({arguments})") from None

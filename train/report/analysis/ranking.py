@@ -160,6 +160,11 @@ class Ranking:
         return "score" if scored else "return"
 
     @property
+    def final_measure(self) -> str:
+        """What stands for `measure` in the final test, which has no peak."""
+        return "score" if self.measure == PEAK else self.measure
+
+    @property
     def measures(self) -> dict[str, str]:
         """The title of each measure that is shown beside the score and the return."""
         own = {name: each.title for name, each in self.config.measures.items()}

@@ -113,13 +113,14 @@ def _budget(settings: Settings, kind: str = "") -> str:
     return next(counted(count, kind + unit) for unit, count in units.items() if count)
 
 
-def _before(folder: RunFolder) -> str:
+def _before(folder: RunFolder, settings: Settings) -> str:
     """The budgets of the runs that led to this one. Before format 4, a copy did not keep them."""
-    if not folder.settings().init:
+    if not settings.init:
         return ""
-    if not (source := RunFolder(folder.path / INIT)).has(META):
+    if not (copy := RunFolder(folder.path / INIT)).has(META):
         return " + earlier pretraining of unknown length"
-    return f" + {_budget(source.settings(), 'pretraining ')}{_before(source)}"
+    source = copy.settings()
+    return f" + {_budget(source, 'pretraining ')}{_before(copy, source)}"
 
 
 def find_runs(given: Sequence[Path]) -> dict[Path, str]:
@@ -162,6 +163,8 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
     label, sharing = _printable(summary["label"]), _printable(summary.get("sharing") or UNSTATED)
     if sharing not in label.lower():
         label += f" (sharing {sharing})" if sharing == UNSTATED else f" ({sharing})"
+    copy = RunFolder(folder.path / INIT)
+    source = copy.settings() if settings.init else None
     return Record(
         path=folder.path,
         name=name,
@@ -175,8 +178,8 @@ def record_of(folder: RunFolder, name: str, curves: bool = True) -> Record:
         scores=scores,
         curve=_curve(folder, METRICS, folder.metrics() if curves and folder.has(METRICS) else {}),
         training=training,
-        source=RunFolder(folder.path / INIT).settings() if settings.init else None,
-        before_source=_before(RunFolder(folder.path / INIT)) if settings.init else "",
+        source=source,
+        before_source=_before(copy, source) if source else "",
         tests=_curve(folder, EVALUATIONS, folder.evaluations() if curves else {}),
         world_steps=summary.get("world_steps"),
         variant_of=_printable(meta["variant_of"]) if "variant_of" in meta else None,

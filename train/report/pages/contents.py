@@ -10,7 +10,7 @@ from train.report.analysis.ablations import Ablation, ablations
 from train.report.analysis.comparison import Comparison, grouped
 from train.report.analysis.curves import axis_of, learning_curve
 from train.report.analysis.naming import counted, file_name, listed
-from train.report.analysis.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, PEAK, Ranking
+from train.report.analysis.ranking import ENOUGH_SEEDS, FEWEST_SEEDS, MOST_SHOWN, Ranking
 from train.report.analysis.standings import Standings
 from train.report.analysis.statistics import IQM, MEAN, RESAMPLES
 from train.report.analysis.titles import description
@@ -232,7 +232,7 @@ def _world(
 def _curves(world: Ranking, styles: Mapping[str, Look], name: str, tested: bool) -> Iterator[Part]:
     """The curves of one kind: of the tests during training, or of training itself."""
     scored = world if tested else world.in_training
-    measure = "score" if scored.measure == PEAK else scored.measure
+    measure = scored.final_measure
     (kind, about), statistic = _CURVES[tested], world.entries[0].statistic
     column = "episode_steps" if measure == "steps" else measure
     shown = dict(islice(world.curves(tested, column).items(), MOST_SHOWN))

@@ -36,8 +36,8 @@ def finding(ranking: Ranking) -> str:
     first, *rest = ranking.entries
     measure, rivals, tied = ranking.measure, ranking.leaders[1:], ranking.tied
     # Even random play has a lucky peak, so only the final policy is held against it.
-    final = "score" if measure == PEAK else measure
-    random = ranking.scale(final)[0]
+    final = ranking.final_measure
+    random, best_reference = ranking.scale(final)
     over_random = first.lead_over(random, final)
     digits = digits_of(ranking, measure, max(over_random.low, -over_random.high))
     result = with_interval(first.average(measure), digits)
@@ -64,7 +64,7 @@ def finding(ranking: Ranking) -> str:
         lead = margin(first, beaten[0], ranking)
         claim += f"{f'; {subject} is' if rivals else ','} {lead} ahead of {beaten[0].label}"
     # A relative score shows by itself that it beats random. Others need random's beside them.
-    against_random = verdict(over_random, max(map(abs, ranking.scale(final))))
+    against_random = verdict(over_random, max(abs(random), abs(best_reference)))
     own_units = final != "score" or ranking.config.score != RELATIVE
     if own_units or against_random is not Verdict.BETTER:
         claim += "; in the final test, " if measure == PEAK else "; "

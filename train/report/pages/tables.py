@@ -6,7 +6,7 @@ from itertools import combinations
 
 from train.report.analysis.comparison import Comparison
 from train.report.analysis.naming import counted, spelt
-from train.report.analysis.ranking import PEAK, Entry, Ranking
+from train.report.analysis.ranking import Entry, Ranking
 from train.report.analysis.statistics import ROUNDING, Estimate
 from train.report.pages.document import Table
 
@@ -102,7 +102,7 @@ def gap_table(comparison: Comparison) -> Table:
 
 def results_table(world: Ranking) -> Table:
     measure, first, rows = world.measure, world.entries[0], []
-    final = "score" if measure == PEAK else measure
+    final = world.final_measure
     shown = list(dict.fromkeys([measure, final, "return"]))
     for entry in world.entries:
         score, *beside = (_shown(entry, world, each) for each in shown)
