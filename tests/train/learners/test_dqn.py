@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import psutil
 import pytest
 import torch
 
@@ -291,9 +290,17 @@ def test_the_replay_saves_only_what_is_filled(steps):
 
 
 def test_an_empty_replay_already_holds_its_memory():
-    before = psutil.Process().memory_info().rss
-    replay = Replay(64, {"bytes": np.zeros(2**20, np.uint8)})
-    assert psutil.Process().memory_info().rss - before > replay.length * 2**19
+    """It needs a new process, because an old one may reuse pages that other tests have touched."""
+    code = """
+import numpy as np, psutil
+from train.learners.dqn.replay import Replay
+
+before = psutil.Process().memory_info().rss
+replay = Replay(64, {"bytes": np.zeros(2**20, np.uint8)})
+print(psutil.Process().memory_info().rss - before)
+"""
+    grown = int(subprocess.check_output([sys.executable, "-c", code], timeout=300))
+    assert grown > 64 * 2**19
 
 
 @pytest.mark.parametrize("name", NAMES)
