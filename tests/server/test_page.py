@@ -265,6 +265,8 @@ def test_it_follows_the_systems_theme_without_a_reload(browser, stage):
     page = Page(browser, stage.url)
     for theme, sign in ("dark", -1), ("light", 1):
         browser.set_media(theme)
+        # Firefox may paint the new theme a moment after it was asked for.
+        eventually(lambda sign=sign: sign * (lightness(*page.colours((2, 5))) - 128) > 0)
         card, free, wall = map(lightness, page.colours((2, 5), (1, 1), (0, 2)))
         inks = map(lightness, page.each("h2, th, #status", "getComputedStyle(e).color"))
         assert min(sign * (card - ink) for ink in inks) > 130
